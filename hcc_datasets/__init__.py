@@ -1,0 +1,34 @@
+"""Find the sentences of a reasoning trace that hurt a student, and delete those and nothing else."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hcc_datasets.errors import HCCError
+
+if TYPE_CHECKING:
+    from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+    from hcc_datasets.columns.segmenter import Segmenter, segment
+    from hcc_datasets.model import HCCConfig, HCCModel
+
+__version__ = "0.1.0"
+__all__ = ["HCCConfig", "HCCCutter", "HCCError", "HCCModel", "Segmenter", "hcc_cut", "segment"]
+
+# Imported on first use, so that the text-only functions never load torch.
+_HOMES = {
+    "HCCConfig": "model",
+    "HCCModel": "model",
+    "HCCCutter": "columns.cutter",
+    "hcc_cut": "columns.cutter",
+    "Segmenter": "columns.segmenter",
+    "segment": "columns.segmenter",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

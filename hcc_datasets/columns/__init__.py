@@ -1,0 +1,1 @@
+"""The callables that `Dataset.map` takes."""

@@ -1,0 +1,1 @@
+"""Text alone: layouts, delimiters, sentences, answers and splicing. Nothing here imports torch."""

@@ -1,0 +1,118 @@
+"""Formulas and code: the stretches of text in which no sentence ends.
+
+An opener that is never closed protects nothing. Every search is linear in the text, however many of those it holds.
+"""
+
+import re
+from collections import defaultdict
+
+from hcc_datasets.traces.spans import Span
+
+# An escaped backslash or dollar is matched so that it is passed over: `\\[2pt]` opens no formula.
+_MARK = re.compile(r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|`+|^~~~+", re.M)
+_BRACE = re.compile(r"\\.|[{}]", re.S)
+_OPENER_OF = {r"\]": r"\[", r"\)": r"\("}
+_TEXT_COMMAND = re.compile(r"\\(?:text|mathrm|mbox|operatorname)[a-z]{0,2}\s?\{[^{}]*\}")
+_PROSE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}|[.?!]\s+[A-Z][a-z]+[ ,]|[。！？]")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+# Past this length, a command's braces are more likely two strays than one argument.
+_LONGEST_ARGUMENT = 1000
+
+
+def closing_braces(text: str) -> dict[int, int]:
+    r"""For each `{` that is closed, the offset of its `}`. The escapes `\{` and `\}` are no braces."""
+    pairs: dict[int, int] = {}
+    unclosed: list[int] = []
+    for match in _BRACE.finditer(text):
+        if match.group() == "{":
+            unclosed.append(match.start())
+        elif match.group() == "}" and unclosed:
+            pairs[unclosed.pop()] = match.start()
+    return pairs
+
+
+def protected_spans(text: str) -> list[Span]:
+    """The formulas and code of `text`, in order and not overlapping."""
+    marks = list(_MARK.finditer(text))
+    code = _code(text, marks)
+    marks = _outside(marks, code)
+    merged: list[Span] = []
+    for span in sorted(code + _dollars(text, marks) + _latex(text, marks)):
+        if merged and span.start < merged[-1].end:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _outside(marks: list[re.Match[str]], spans: list[Span]) -> list[re.Match[str]]:
+    remaining = spans[::-1]
+    kept = []
+    for mark in marks:
+        while remaining and remaining[-1].end <= mark.start():
+            remaining.pop()
+        if not remaining or mark.start() < remaining[-1].start:
+            kept.append(mark)
+    return kept
+
+
+def _code(text: str, marks: list[re.Match[str]]) -> list[Span]:
+    """A fence runs to the next fence like it; inline code has to close on its own line."""
+    ticks = [mark for mark in marks if mark.group()[0] in "`~"]
+    following: dict[str, re.Match[str]] = {}
+    candidates = []
+    for tick in reversed(ticks):
+        closer = following.get(tick.group())
+        if closer and (len(tick.group()) >= 3 or text.find("\n", tick.end(), closer.start()) < 0):
+            candidates.append(Span(tick.start(), closer.end()))
+        following[tick.group()] = tick
+    spans: list[Span] = []
+    for span in reversed(candidates):
+        if not spans or span.start >= spans[-1].end:
+            spans.append(span)
+    return spans
+
+
+def _dollars(text: str, marks: list[re.Match[str]]) -> list[Span]:
+    spans = []
+    opener = None
+    for mark in marks:
+        if mark.group()[0] != "$":
+            continue
+        if opener and opener.group() == mark.group() and _is_formula(text, opener, mark):
+            spans.append(Span(opener.start(), mark.end()))
+            opener = None
+        elif not (opener and opener.group() == "$$" and mark.group() == "$"):
+            opener = mark
+    return spans
+
+
+def _is_formula(text: str, opener: re.Match[str], closer: re.Match[str]) -> bool:
+    """Tell `$x = 3. y$` from the text between two prices, or between a stray dollar and the next formula."""
+    inside = text[opener.end() : closer.start()]
+    if opener.group() == "$":
+        opens_price = inside[:1].isdigit() and inside[-1].isspace() and not any(sign in inside for sign in "\\=^")
+        if opens_price or text[closer.end() : closer.end() + 1].isdigit() or _BLANK_LINE.search(inside):
+            return False
+    return not _PROSE.search(_TEXT_COMMAND.sub("", inside))
+
+
+def _latex(text: str, marks: list[re.Match[str]]) -> list[Span]:
+    braces = closing_braces(text)
+    brackets: dict[str, int] = {}
+    environments: defaultdict[str, list[int]] = defaultdict(list)
+    spans = []
+    for mark in marks:
+        token = mark.group()
+        if token in _OPENER_OF.values():
+            brackets[token] = mark.start()
+        elif _OPENER_OF.get(token) in brackets:
+            spans.append(Span(brackets.pop(_OPENER_OF[token]), mark.end()))
+        elif token.startswith(r"\begin{"):
+            environments[token.removeprefix(r"\begin")].append(mark.start())
+        elif token.startswith(r"\end{"):
+            if starts := environments[token.removeprefix(r"\end")]:
+                spans.append(Span(starts.pop(), mark.end()))
+        elif token.endswith("{") and mark.end() <= braces.get(mark.end() - 1, -1) < mark.end() + _LONGEST_ARGUMENT:
+            spans.append(Span(mark.start(), braces[mark.end() - 1] + 1))
+    return spans

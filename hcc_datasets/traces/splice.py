@@ -1,0 +1,31 @@
+"""Delete text. Every repair ends here, so this is where "delete only" and "the answer survives" are kept."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.trace import Trace
+
+
+def sentences_after(trace: Trace, last_kept: int) -> list[int]:
+    """The sentences that a cut after `last_kept` deletes: all later ones, save those that hold the only answer."""
+    return [index for index in range(last_kept + 1, len(trace.sentences)) if index not in trace.answer_block]
+
+
+def spans_of(trace: Trace, deleted: list[int]) -> list[Span]:
+    """The characters of the sentences `deleted`, none of which is the first.
+
+    A sentence goes with the white space before it, so what stood before the closing tag or the answer stays as found.
+    """
+    runs = ([index for _, index in run] for _, run in groupby(enumerate(deleted), lambda pair: pair[1] - pair[0]))
+    return [Span(trace.sentences[run[0] - 1].end, trace.sentences[run[-1]].end) for run in runs]
+
+
+def delete_spans(text: str, spans: Iterable[Span]) -> str:
+    """`text` without `spans`, which are in order and do not overlap."""
+    kept = []
+    position = 0
+    for span in spans:
+        kept.append(text[position : span.start])
+        position = span.end
+    return "".join(kept) + text[position:]

@@ -1,0 +1,19 @@
+"""The values of the `hcc_status` column."""
+
+from enum import Enum
+
+
+class Status(Enum):
+    """What happened to a row. All but the first two are reasons for leaving it alone."""
+
+    CUT = "cut"
+    UNCHANGED = "unchanged"
+    MISSING = "missing"
+    EMPTY = "empty"
+    NOT_TEXT = "not_text"
+    TOO_LONG = "too_long"
+    UNCLOSED = "unclosed"
+    REPEATED_TAGS = "repeated_tags"
+    NO_REASONING = "no_reasoning"
+    NO_ANSWER = "no_answer"
+    NO_PROMPT = "no_prompt"

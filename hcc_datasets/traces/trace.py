@@ -1,0 +1,137 @@
+"""A response, taken apart into what a cut needs to know."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hcc_datasets.traces.answers import answer_block, final_answer, last_box, last_statement
+from hcc_datasets.traces.delimiters import find_parts
+from hcc_datasets.traces.mentions import is_mentioned
+from hcc_datasets.traces.sentences import is_finished, split_sentences
+from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.status import Status
+
+MAX_CHARACTERS = 500_000
+MAX_SENTENCES = 20_000
+# A longer box is a worked solution or a stray brace; its start is enough to recognise it by.
+LONGEST_ANSWER = 300
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONGEST_AFTERWORD = 200
+# A group holds about eight batches. Each sentence costs a state however short it is, so it counts extra.
+_CHARACTERS_A_BUDGET_TOKEN = 40
+_CHARACTERS_A_SENTENCE = 40
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Offsets count characters of `response`."""
+
+    question: str
+    response: str
+    sentences: list[Span]
+    reply: str
+    answer: str
+    """The trace's own final answer; empty when it marks none."""
+    answer_block: range
+    """The sentences that no cut may delete, because they hold the row's only answer."""
+
+    @property
+    def length(self) -> int:
+        """The characters of the reasoning."""
+        return self.sentences[-1].end - self.sentences[0].start
+
+    def pieces(self) -> list[str]:
+        """The sentences as the backbone reads them: each with the white space before it, and LF line ends."""
+        edges = [self.sentences[0].start, *(sentence.end for sentence in self.sentences)]
+        return [self.response[start:end].replace("\r\n", "\n") for start, end in pairwise(edges)]
+
+
+def is_text(value: object) -> bool:
+    """Half of a surrogate pair, which broken JSON can leave in a string, is no text: it cannot be stored."""
+    return isinstance(value, str) and not _SURROGATE.search(value)
+
+
+def find_sentences(response: object) -> list[Span]:
+    """The sentences of the reasoning, whether or not it reaches an answer; none for a response that is unreadable."""
+    reasoning = _read_reasoning(response)
+    return [] if isinstance(reasoning, Status) else reasoning[0]
+
+
+def parse_trace(question: object, response: object) -> Trace | Status:
+    """Take a row's question and response apart, or say why the row has to be left alone."""
+    reasoning = _read_reasoning(response)
+    if isinstance(reasoning, Status):
+        return reasoning
+    sentences, reply, tagged = reasoning
+    response = str(response)
+    found = _find_answer(response, sentences, reply)
+    if not found:
+        return Status.NO_ANSWER if tagged or len(sentences) > 1 else Status.NO_REASONING
+    answer, block = found
+    if not tagged:
+        if len(block) == len(sentences):
+            return Status.NO_REASONING
+        # Without tags, the only sign of a generation that hit its token limit is that it breaks off.
+        afterword = sentences[-1].end - sentences[block[-1]].end
+        if afterword > _LONGEST_AFTERWORD and not is_finished(sentences[-1].of(response)):
+            return Status.UNCLOSED
+
+    if not is_text(question) or not str(question).strip():
+        return Status.NO_PROMPT
+    if len(str(question)) > MAX_CHARACTERS:
+        return Status.TOO_LONG
+    question = str(question).strip().replace("\r\n", "\n")
+    return Trace(question, response, sentences, reply, answer[:LONGEST_ANSWER], block)
+
+
+def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Trace]]:
+    """Consecutive traces, enough to fill several batches with windows of like length and few enough to bound memory."""
+    group: list[Trace] = []
+    size = 0
+    for trace in traces:
+        group.append(trace)
+        size += len(trace.question) + len(trace.response) + _CHARACTERS_A_SENTENCE * len(trace.sentences)
+        if size >= _CHARACTERS_A_BUDGET_TOKEN * token_budget:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _read_reasoning(response: object) -> tuple[list[Span], str, bool] | Status:
+    if response is None:
+        return Status.MISSING
+    if isinstance(response, str) and len(response) > MAX_CHARACTERS:
+        return Status.TOO_LONG
+    if not isinstance(response, str) or not is_text(response):
+        return Status.NOT_TEXT
+    if not response.strip():
+        return Status.EMPTY
+    parts = find_parts(response)
+    if isinstance(parts, Status):
+        return parts
+    sentences = [span.shifted(parts.reasoning.start) for span in split_sentences(parts.reasoning.of(response))]
+    if len(sentences) > MAX_SENTENCES:
+        return Status.TOO_LONG
+    return (sentences, parts.reply, parts.tagged) if sentences else Status.NO_REASONING
+
+
+def _find_answer(response: str, sentences: list[Span], reply: str) -> tuple[str, range] | None:
+    """The trace's answer and the sentences that must stay for its sake; None if a cut could lose it."""
+    if answer := final_answer(reply):
+        return answer.text, range(0)
+    reasoning = Span(sentences[0].start, sentences[-1].end)
+    box = last_box(reasoning.of(response))
+    answer = box or last_statement(reasoning.of(response))
+    if answer and is_mentioned(answer.text[:LONGEST_ANSWER], reply):
+        return answer.text, range(0)
+    if box:
+        return box.text, answer_block(response, sentences, box.span.shifted(reasoning.start))
+    if reply:
+        return "", range(0)
+    # "The answer is ..." is also said of guesses, so it counts only at the end, and what follows it stays too.
+    if answer and (span := answer.span.shifted(reasoning.start)).end >= reasoning.end - _LONGEST_AFTERWORD:
+        return answer.text, range(answer_block(response, sentences, span).start, len(sentences))
+    return None
