@@ -1,0 +1,146 @@
+"""The frozen language model, read as one state a sentence."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from .configuration_hcc import HCCConfig
+from .devices import is_out_of_memory, pick_dtype, pick_token_budget
+from .windows import Tokens, Window, plan_windows, stack_windows
+
+
+@contextmanager
+def explain_missing_backbone(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise OSError(
+            f"The backbone {name!r} could not be loaded ({cause}) Check the name and the connection, and log in with "
+            f"`hf auth login` if it is gated. For a machine without a network, run `hf download {name}` elsewhere "
+            "and copy the Hugging Face cache over."
+        ) from None
+
+
+def backbone_identity(config: HCCConfig) -> str:
+    """Changes when the backbone does: a Hub model's commit, or the sizes and dates of a folder's files."""
+    folder = Path(config.backbone)
+    files = sorted(path for path in folder.iterdir() if path.is_file()) if folder.is_dir() else []
+    stamps = [f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in files]
+    return " ".join([f"{config.backbone}@{config.backbone_revision}", *stamps])
+
+
+def load_tokenizer(config: HCCConfig) -> PreTrainedTokenizerBase:
+    with explain_missing_backbone(config.backbone):
+        return AutoTokenizer.from_pretrained(
+            config.backbone, revision=config.backbone_revision, trust_remote_code=False
+        )
+
+
+def load_language_model(config: HCCConfig, dtype: torch.dtype) -> PreTrainedModel:
+    """The whole causal model, on the CPU. transformers gives it fused attention if its architecture has that."""
+    with explain_missing_backbone(config.backbone):
+        return AutoModelForCausalLM.from_pretrained(
+            config.backbone, revision=config.backbone_revision, dtype=dtype, trust_remote_code=False
+        )
+
+
+def window_size(config: HCCConfig, model: PreTrainedModel) -> int:
+    """A trace that is to be read whole still gets windows once it passes the backbone's context."""
+    context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**31
+    return min(config.window or context, context)
+
+
+class Backbone:
+    """Reads tokens in batches of at most `token_budget`, and pools them into sentence states on the device."""
+
+    def __init__(
+        self, config: HCCConfig, model: PreTrainedModel, device: torch.device, token_budget: int | None = None
+    ) -> None:
+        self.config = config
+        self.device = device
+        self.token_budget = token_budget or pick_token_budget(device)
+        self.window = window_size(config, model)
+        self.model = cast(PreTrainedModel, model.base_model)
+        if config.backbone_layers is not None:
+            _keep_layers(self.model, config.backbone_layers)
+        torch.nn.Module.to(self.model.requires_grad_(False).eval(), device)
+
+    @classmethod
+    def load(
+        cls, config: HCCConfig, device: torch.device, dtype: torch.dtype | None = None, token_budget: int | None = None
+    ) -> "Backbone":
+        return cls(config, load_language_model(config, dtype or pick_dtype(device)), device, token_budget)
+
+    @torch.no_grad()
+    def states(self, traces: Sequence[Tokens]) -> list[torch.Tensor]:
+        """For each trace, its fp32 states h_1..h_T, on the device."""
+        pool = _Pool(traces, self.config.backbone_width, self.device)
+        windows = plan_windows(traces, size=self.window, overlap=self.config.window_overlap)
+        done = 0
+        while done < len(windows):
+            batch = windows[done : done + max(1, self.token_budget // windows[done].length)]
+            try:
+                ids = stack_windows(traces, batch).to(self.device)
+                pool.add(batch, self.model(input_ids=ids, use_cache=False).last_hidden_state)
+                done += len(batch)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise MemoryError(
+                        f"One window of {batch[0].length} tokens does not fit in the memory of {self.device}. "
+                        "Free that device, choose another, or use a cutter with a shorter window."
+                    ) from None
+                self.token_budget = len(batch) // 2 * batch[0].length
+        return pool.states(self.config.pooling)
+
+
+class _Pool:
+    """Running sums and final states for all sentences of some traces, so that a sentence may span windows."""
+
+    def __init__(self, traces: Sequence[Tokens], width: int, device: torch.device) -> None:
+        self.traces = traces
+        self.sizes = [len(tokens.counts) for tokens in traces]
+        self.offsets = np.cumsum([0, *self.sizes])
+        self.sums = torch.zeros(sum(self.sizes), width, device=device)
+        self.lasts = torch.zeros_like(self.sums)
+
+    def add(self, windows: Sequence[Window], hidden: torch.Tensor) -> None:
+        positions, sentences, is_last = [], [], []
+        for row, window in enumerate(windows):
+            edges = self.traces[window.trace].edges
+            token = np.arange(window.fresh, window.end)
+            sentence = np.searchsorted(edges[1:], token, side="right")
+            positions.append(row * hidden.shape[1] + token - window.start)
+            sentences.append(self.offsets[window.trace] + sentence)
+            is_last.append(token == edges[sentence + 1] - 1)
+        position, owner, last = (
+            torch.from_numpy(indices).to(hidden.device)
+            for indices in (np.concatenate(positions), np.concatenate(sentences), np.concatenate(is_last).nonzero()[0])
+        )
+        fresh = hidden.flatten(0, 1)[position].float()
+        self.lasts[owner[last]] = fresh[last]
+        # Last, because it is the one step that cannot be repeated after running out of memory.
+        self.sums.index_add_(0, owner, fresh)
+
+    def states(self, pooling: str) -> list[torch.Tensor]:
+        counts = torch.from_numpy(np.concatenate([tokens.counts for tokens in self.traces])).to(self.sums.device)
+        pooled = {"mean": self.sums.div_(counts.clamp(min=1)[:, None]), "last": self.lasts}
+        return list(torch.cat([pooled[name] for name in pooling.split("_")], dim=1).split(self.sizes))
+
+
+def _keep_layers(model: PreTrainedModel, count: int) -> None:
+    """Drop the later layers. Architectures name their stack differently, so it is recognised by its length."""
+    config = model.config.get_text_config()
+    total = config.num_hidden_layers
+    if not 0 < count <= total:
+        raise ValueError(f"backbone_layers must be from 1 to {total} for this backbone, not {count}.")
+    stack = next(part for part in model.modules() if isinstance(part, torch.nn.ModuleList) and len(part) == total)
+    del stack[count:]
+    config.num_hidden_layers = count

@@ -1,0 +1,79 @@
+"""The settings of a cutter. Like every module of this folder, it is copied into saved cutters and runs alone."""
+
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+FORMAT_VERSION = 1
+POOLINGS = ("last", "mean", "mean_last")
+
+
+class HCCConfig(PreTrainedConfig):
+    """A frozen backbone, the way it is read, the head on top, and the head's calibration.
+
+    The defaults are the paper's: the last layer, the sentence-final state, the whole trace as context and no cues.
+    `docs/model.md` describes each field.
+    """
+
+    model_type = "hcc"
+
+    def __init__(
+        self,
+        *,
+        backbone: str = "Qwen/Qwen2.5-0.5B-Instruct",
+        backbone_revision: str | None = None,
+        backbone_width: int = 896,
+        backbone_layers: int | None = None,
+        window: int | None = None,
+        window_overlap: int = 32,
+        pooling: str = "last",
+        cues: list[str] | None = None,
+        hidden_size: int = 128,
+        encoder_layers: int = 2,
+        latent_size: int = 32,
+        dropout: float = 0.2,
+        state_dropout: float = 0.0,
+        lambda_del: float = 0.02,
+        lambda_kl: float = 1e-4,
+        lambda_ent: float = 0.005,
+        lambda_geo: float = 0.005,
+        decision: str = "most_likely",
+        calibration: dict[str, Any] | None = None,
+        format_version: int = FORMAT_VERSION,
+        **kwargs: Any,
+    ) -> None:
+        if format_version > FORMAT_VERSION:
+            raise OSError(
+                f"This cutter is saved in format {format_version}, and this hcc-datasets reads up to "
+                f"{FORMAT_VERSION}. Upgrade hcc-datasets."
+            )
+        if pooling not in POOLINGS:
+            raise ValueError(f"pooling must be one of {', '.join(POOLINGS)}, not {pooling!r}.")
+        if window is not None and not 0 < window_overlap <= window // 2:
+            raise ValueError(f"window_overlap must be from 1 to half of window ({window}), not {window_overlap}.")
+        self.backbone = backbone
+        self.backbone_revision = backbone_revision
+        self.backbone_width = backbone_width
+        self.backbone_layers = backbone_layers
+        self.window = window
+        self.window_overlap = window_overlap
+        self.pooling = pooling
+        self.cues = list(cues or [])
+        self.hidden_size = hidden_size
+        self.encoder_layers = encoder_layers
+        self.latent_size = latent_size
+        self.dropout = dropout
+        self.state_dropout = state_dropout
+        self.lambda_del = lambda_del
+        self.lambda_kl = lambda_kl
+        self.lambda_ent = lambda_ent
+        self.lambda_geo = lambda_geo
+        self.decision = decision
+        self.calibration = calibration
+        self.format_version = format_version
+        super().__init__(**kwargs)
+
+    @property
+    def state_size(self) -> int:
+        """The width of one sentence's state."""
+        return self.backbone_width * (2 if self.pooling == "mean_last" else 1)

@@ -1,0 +1,33 @@
+"""From cut probabilities to the last sentence to keep."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+DEFAULT_RISK = 0.05
+DECISIONS = ("risk", "most_likely")
+
+
+def concluded_by(probabilities: np.ndarray) -> np.ndarray:
+    """For each sentence, the probability that nothing needed lies after it."""
+    return np.minimum(np.cumsum(probabilities, dtype=np.float64), 1)
+
+
+def first_safe(probabilities: np.ndarray, threshold: float) -> int:
+    """The first sentence by which the conclusion has happened with a probability above `threshold`, or the last."""
+    return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)
+
+
+def lowest_risk(curve: Sequence[float]) -> float:
+    return 1 / (len(curve) + 1)
+
+
+def threshold_for(risk: float, curve: Sequence[float] | np.ndarray) -> float:
+    """Conformal risk control: the lowest threshold at which (premature rows + 1) / (rows + 1) is at most `risk`.
+
+    `curve` holds, highest first, the threshold below which each calibration row is cut prematurely. A risk that so
+    few rows cannot vouch for gives 1, at which nothing is cut.
+    """
+    rank = math.floor(risk * (len(curve) + 1) + 1e-9)
+    return float(curve[min(rank, len(curve)) - 1]) if rank and len(curve) else 1.0

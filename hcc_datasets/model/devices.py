@@ -1,0 +1,43 @@
+"""Choose a device, a precision and a batch size."""
+
+import torch
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+# On a CPU, larger batches fall out of the cache and get slower.
+_TOKEN_BUDGETS = {"cpu": 2048, "mps": 8192, "cuda": 65536}
+
+
+def pick_device(rank: int | None = None) -> torch.device:
+    """CUDA, else MPS, else the CPU. Ranks take the GPUs in turn."""
+    if count := torch.cuda.device_count():
+        return torch.device("cuda", (rank or 0) % count)
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def check_device(name: str) -> str | None:
+    """Why the device cannot be used, if it cannot. This does not start CUDA, which would spoil a later fork."""
+    kind, _, index = name.partition(":")
+    counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if (index or "0").isdecimal() and int(index or 0) < counts.get(kind, 0):
+        return None
+    found = ["cpu", *(f"cuda:{gpu}" for gpu in range(counts["cuda"])), *["mps"] * counts["mps"]]
+    return f"There is no device {name!r} for this build of torch. Leave it out, or give one of: {', '.join(found)}."
+
+
+def pick_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where the hardware multiplies in it. Emulated bf16 is slower than fp32, and fp16 can overflow."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return torch.bfloat16 if native else torch.float32
+
+
+def pick_token_budget(device: torch.device) -> int:
+    return _TOKEN_BUDGETS.get(device.type, _TOKEN_BUDGETS["cpu"])
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA has an exception class for it; MPS and the CPU allocator say it in words."""
+    words = ("out of memory", "can't allocate memory")
+    return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)

@@ -1,0 +1,162 @@
+"""The HCC head. Equation numbers are those of He et al., arXiv 2605.29288, section 4."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import ModelOutput
+
+from .backbone import Backbone, load_tokenizer
+from .configuration_hcc import HCCConfig
+from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, huber
+from .windows import tokenize
+
+
+@dataclass
+class HCCOutput(ModelOutput):
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    """(batch, T + 1): the logit of keeping exactly t sentences, for t = 0..T; -inf on padding."""
+    deletion_logits: Tensor | None = None
+    uncertainty: Tensor | None = None
+    geometry: Tensor | None = None
+    loss_terms: dict[str, Tensor] | None = None
+    """The five unweighted terms of equation 15: cut, del, kl, ent and geo."""
+
+
+class HCCModel(PreTrainedModel):
+    """Predicts the last sentence to keep, from a frozen language model's sentence states.
+
+    Only the head is a part of this module, and only the head is saved. The backbone is fetched by `encode`.
+    """
+
+    config_class = HCCConfig
+    config: HCCConfig
+    main_input_name = "states"
+    # The head has no attention, and the backbone takes the fused kernel anyway; this lets callers ask for it.
+    _supports_sdpa = True
+
+    def __init__(self, config: HCCConfig) -> None:
+        super().__init__(config)
+        size = config.hidden_size
+        self.state_scaler = Standardise(config.state_size)
+        self.state_input = nn.Linear(config.state_size, size)
+        if config.cues:
+            self.cue_scaler = Standardise(len(config.cues))
+            self.cue_input = nn.Sequential(nn.Linear(len(config.cues), size), nn.GELU(), nn.Linear(size, size))
+        self.dropout = nn.Dropout(config.dropout)
+        self.encoder = SequenceEncoder(size, config.encoder_layers, config.dropout)
+        self.latent = SequentialLatent(size, config.latent_size)
+        self.uncertainty_head = DiagnosticHead(size)
+        self.geometry_head = DiagnosticHead(size)
+        self.alpha_ent = nn.Parameter(torch.ones(()))
+        self.alpha_geo = nn.Parameter(torch.ones(()))
+        self.fusion_norm = nn.LayerNorm(size)
+        self.start_state = nn.Parameter(torch.zeros(size))
+        self.cut_head = nn.Linear(size, 1)
+        self.deletion_head = nn.Linear(size, 1)
+        self._reader: tuple[PreTrainedTokenizerBase, Backbone] | None = None
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        """Keep each layer's own initialisation: the inherited one is made for wide transformers."""
+
+    @classmethod
+    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        """As in transformers, except that weights which are missing or do not fit are an error, not noise."""
+        wants_report = kwargs.pop("output_loading_info", False)
+        kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True)
+        mend = "Download or save the cutter again."
+        try:
+            model, report = cast(Any, super().from_pretrained(name, *args, **kwargs))
+        except SafetensorError as error:
+            raise OSError(f"The weights of the cutter {str(name)!r} are damaged ({error}). {mend}") from None
+        if bad := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
+            raise OSError(
+                f"The cutter {str(name)!r} has {len(bad)} weights missing or of another shape than its config.json "
+                f"says, such as {bad[0]}. {mend}"
+            )
+        return (model, report) if wants_report else model
+
+    def encode(self, questions: Sequence[str], sentences: Sequence[Sequence[str]]) -> dict[str, Tensor]:
+        """The `states` and `mask` arguments of `forward`. Each sentence carries the white space before it."""
+        if self._reader is None or self._reader[1].device != self.device:
+            self._reader = load_tokenizer(self.config), Backbone.load(self.config, self.device)
+        tokenizer, backbone = self._reader
+        states = backbone.states(tokenize(tokenizer, questions, sentences))
+        return {"states": pad(states), "mask": padding_mask(states)}
+
+    def forward(
+        self,
+        states: Tensor,
+        cues: Tensor | None = None,
+        mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        uncertainty_targets: Tensor | None = None,
+        geometry_targets: Tensor | None = None,
+    ) -> HCCOutput:
+        """`states` is (batch, T, config.state_size), padded on the right, and `mask` is true on real sentences.
+
+        `cues` is (batch, T, len(config.cues)). `labels` is c*, the number of sentences to keep.
+        """
+        mask = torch.ones(states.shape[:2], dtype=torch.bool, device=states.device) if mask is None else mask.bool()
+        context = self.encoder(self._embed(states, cues), mask)  # (1)
+        boundary, kl = self.latent(context)  # (2) to (5)
+        s_ent, uncertainty = self.uncertainty_head(context)  # (6)
+        s_geo, geometry = self.geometry_head(context)  # (8)
+        fused = self.fusion_norm(boundary + self.alpha_geo * s_geo + self.alpha_ent * s_ent)  # (10)
+        with_start = torch.cat([self.start_state.expand(len(fused), 1, -1), fused], 1)
+        logits = self.cut_head(with_start).squeeze(-1)  # (11)
+        logits = logits.masked_fill(nn.functional.pad(~mask, (1, 0)), -torch.inf)
+        deletion_logits = self.deletion_head(fused).squeeze(-1)  # (13)
+
+        loss = terms = None
+        if labels is not None:
+            deleted = torch.arange(mask.shape[1], device=mask.device) >= labels[:, None]
+            deletion = nn.functional.binary_cross_entropy_with_logits(
+                deletion_logits, deleted.to(deletion_logits), reduction="none"
+            )
+            per_sentence = {
+                "del": deletion,  # (14)
+                "kl": kl,  # (5)
+                "ent": huber(uncertainty, uncertainty_targets),  # (7)
+                "geo": huber(geometry, geometry_targets),  # (9)
+            }
+            terms = {name: (term * mask).sum(1).mean() for name, term in per_sentence.items()}
+            auxiliary = sum(getattr(self.config, f"lambda_{name}") * term for name, term in terms.items())
+            terms["cut"] = nn.functional.cross_entropy(logits, labels)  # (12)
+            loss = terms["cut"] + auxiliary  # (15)
+        return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms)
+
+    @torch.no_grad()
+    def cut_probabilities(self, states: Tensor, cues: Tensor) -> Tensor:
+        """For one trace, each sentence's probability of being the last to keep.
+
+        Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
+        """
+        probabilities = self(states[None].to(self.device), cues[None].to(self.device)).logits[0].float().softmax(0)
+        return torch.cat([probabilities[:2].sum(0, keepdim=True), probabilities[2:]]).cpu()
+
+    def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
+        hidden = self.state_input(self.state_scaler(states))
+        hidden = nn.functional.dropout(hidden, self.config.state_dropout, self.training)
+        if self.config.cues:
+            if cues is None:
+                raise ValueError(
+                    f"This cutter also reads {len(self.config.cues)} cues a sentence. Pass cues=, from "
+                    "hcc_datasets.traces.cues.compute_cues, or let hcc_datasets.HCCCutter do it."
+                )
+            hidden = hidden + self.cue_input(self.cue_scaler(cues))
+        return self.dropout(hidden)
+
+
+def pad(rows: Sequence[Tensor]) -> Tensor:
+    return nn.utils.rnn.pad_sequence(list(rows), batch_first=True)
+
+
+def padding_mask(rows: Sequence[Tensor]) -> Tensor:
+    return pad([torch.ones(len(row), dtype=torch.bool, device=row.device) for row in rows])

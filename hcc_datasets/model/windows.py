@@ -1,0 +1,83 @@
+"""Turn traces into tokens, and tokens into the overlapping windows that the backbone reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from transformers import PreTrainedTokenizerBase
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One trace: the question's tokens, then the sentences'. Sentence t is `ids[edges[t] : edges[t + 1]]`."""
+
+    ids: np.ndarray
+    edges: np.ndarray
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.edges)
+
+
+class Window(NamedTuple):
+    """Tokens `start:end` of a trace. Those before `fresh` are context; the rest belong to this window alone."""
+
+    trace: int
+    start: int
+    fresh: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+def tokenize(
+    tokenizer: PreTrainedTokenizerBase, questions: Sequence[str], sentences: Sequence[Sequence[str]]
+) -> list[Tokens]:
+    """Each sentence carries the white space before it. No chat template is used: many of them drop the reasoning."""
+    prompts = [question + "\n\n" for question in questions]
+    encoded = tokenizer(
+        [prompt + "".join(pieces) for prompt, pieces in zip(prompts, sentences, strict=True)],
+        add_special_tokens=False,
+        split_special_tokens=True,
+        return_offsets_mapping=True,
+        return_attention_mask=False,
+        verbose=False,
+    )
+    start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+    traces = []
+    for ids, offsets, prompt, pieces in zip(
+        encoded["input_ids"], encoded["offset_mapping"], prompts, sentences, strict=True
+    ):
+        ends = list(accumulate(map(len, pieces), initial=len(prompt)))
+        edges = np.searchsorted([first for first, _ in offsets], ends) + len(start)
+        traces.append(Tokens(np.array(start + ids), edges))
+    return traces
+
+
+def plan_windows(traces: Sequence[Tokens], *, size: int, overlap: int) -> list[Window]:
+    """Cover every sentence token once, longest window first. A trace's windows do not depend on the other traces.
+
+    The question gets as much of the first window as the reasoning leaves, and at least half.
+    """
+    windows = []
+    for index, tokens in enumerate(traces):
+        fresh, total = int(tokens.edges[0]), len(tokens.ids)
+        start = max(0, min(fresh - size // 2, total - size))
+        while fresh < total:
+            end = min(start + size, total)
+            windows.append(Window(index, start, fresh, end))
+            start, fresh = end - overlap, end
+    return sorted(windows, key=lambda window: -window.length)
+
+
+def stack_windows(traces: Sequence[Tokens], windows: Sequence[Window]) -> torch.Tensor:
+    """Pad on the right: a causal model never looks there, so it needs no mask and can use its fused kernel."""
+    ids = np.zeros((len(windows), max(window.length for window in windows)), dtype=np.int64)
+    for row, window in zip(ids, windows, strict=True):
+        row[: window.length] = traces[window.trace].ids[window.start : window.end]
+    return torch.from_numpy(ids)
