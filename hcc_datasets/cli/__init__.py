@@ -1,0 +1,31 @@
+"""The `hcc` command: arguments in, one call, a summary out. Commands import torch only once they run."""
+
+import sys
+
+import typer
+
+from hcc_datasets import HCCError, __version__
+from hcc_datasets.cli.train import train
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(train)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Cut reasoning traces where their answer is settled."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (HCCError, OSError, MemoryError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,87 @@
+"""`hcc train`."""
+
+import os
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from hcc_datasets.errors import HCCError
+
+
+def train(
+    labels: Annotated[list[Path], typer.Argument(help="JSON Lines files with question, response and cut_end.")],
+    output: Annotated[Path, typer.Option(help="A new or empty folder for the cutter.")],
+    calibration: Annotated[
+        list[Path] | None, typer.Option(help="Labels that set the risk dial. By default, a fifth of the problems.")
+    ] = None,
+    recipe: Annotated[str, typer.Option(help="default, or paper.")] = "default",
+    backbone: Annotated[str | None, typer.Option(help="Any causal language model: a Hub name or a folder.")] = None,
+    layers: Annotated[int | None, typer.Option(min=1, help="How many of the backbone's layers to run.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="By default, the recipe's.")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(help="Where sentence states are kept. By default, in the Hugging Face cache.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="By default CUDA, else MPS, else the CPU.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+) -> None:
+    """Train a cutter on labelled traces and calibrate its risk. A stopped run goes on from its cached states."""
+    if not find_spec("accelerate"):
+        raise HCCError(
+            "Training needs accelerate. Install this package with its `train` extra, or `pip install accelerate`."
+        )
+    _check_output(output)
+
+    import torch
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    from hcc_datasets.model.devices import check_device, pick_device
+    from hcc_datasets.training.recipes import RECIPES
+    from hcc_datasets.training.train import make_config, read_split, train_cutter
+
+    if recipe not in RECIPES:
+        raise HCCError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
+    if device and (problem := check_device(device)):
+        raise HCCError(problem)
+    settings = replace(RECIPES[recipe], epochs=epochs or RECIPES[recipe].epochs)
+    split = read_split(labels, calibration or ())
+    typer.echo(f"Training on {len(split.training)} traces, calibrating on {len(split.calibration)}.")
+    for reason, count in split.skipped.items():
+        typer.echo(f"Not used: {count} ({reason}).")
+
+    overrides = {"backbone": backbone, "backbone_layers": layers}
+    config = make_config(settings, **{name: value for name, value in overrides.items() if value})
+    model = train_cutter(
+        split,
+        config,
+        settings,
+        cache_folder=cache or Path(HF_ASSETS_CACHE, "hcc_datasets", "states"),
+        device=torch.device(device) if device else pick_device(),
+        seed=seed,
+    )
+    model.save_pretrained(output)
+    _print_scores(model.config.calibration or {})
+    typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
+
+
+def _check_output(output: Path) -> None:
+    """Now, and not after an hour's work."""
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise HCCError(f"{output} exists and is not an empty folder. Remove it, or give another --output.")
+    parent = next(folder for folder in (output, *output.absolute().parents) if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise HCCError(f"{output} cannot be written, because {parent} is no writable folder. Give another --output.")
+
+
+def _print_scores(calibration: dict[str, Any]) -> None:
+    scores = calibration["scores"]
+    table = Table(
+        "decision", *scores["most likely"], caption="Each problem is cut at the threshold that the others chose."
+    )
+    for decision, shares in scores.items():
+        table.add_row(decision, *(f"{share:.3f}" for share in shares.values()))
+    Console().print(table)

@@ -1,0 +1,61 @@
+"""One row's result, and the columns that a batch of them becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from datasets import Features, List, Value
+
+from hcc_datasets.model.decision import concluded_by
+from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace, is_text
+
+FEATURES = Features(
+    {
+        "hcc_status": Value("string"),
+        "hcc_cut_end": Value("int64"),
+        "hcc_response": Value("string"),
+        "hcc_confidence": Value("float64"),
+        "hcc_cut_probs": List(Value("float32")),
+        "hcc_removed_tokens": Value("int64"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The defaults are typed stand-ins for null, so that a first batch of bad rows fixes the right column types."""
+
+    status: str
+    response: str
+    cut_end: int = -1
+    confidence: float = float("nan")
+    cut_probs: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.float32))
+    removed_tokens: int = 0
+
+    @classmethod
+    def left_alone(cls, status: Status, response: object) -> "Cut":
+        return cls(status.value, str(response) if is_text(response) else "")
+
+    @classmethod
+    def after(cls, last_kept: int, trace: Trace, probabilities: np.ndarray, token_counts: np.ndarray) -> "Cut":
+        # Half of the answer's block is never the end of the kept reasoning, since the rest of it stays too.
+        while last_kept + 1 in trace.answer_block:
+            last_kept += 1
+        deleted = sentences_after(trace, last_kept)
+        if not deleted:
+            return cls(Status.UNCHANGED.value, trace.response, confidence=1.0, cut_probs=probabilities)
+        return cls(
+            status=Status.CUT.value,
+            response=delete_spans(trace.response, spans_of(trace, deleted)),
+            cut_end=trace.sentences[last_kept].end,
+            confidence=float(concluded_by(probabilities)[last_kept]),
+            cut_probs=probabilities,
+            removed_tokens=int(token_counts[deleted].sum()),
+        )
+
+
+def to_columns(cuts: Sequence[Cut]) -> dict[str, list[Any]]:
+    return {name: [getattr(cut, name.removeprefix("hcc_")) for cut in cuts] for name in FEATURES}

@@ -1,0 +1,243 @@
+"""`hcc_cut`: delete what follows each trace's conclusion."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import tee
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Features
+from datasets.utils import tqdm
+from transformers import PreTrainedTokenizerBase
+
+import hcc_datasets
+from hcc_datasets.columns.cuts import FEATURES, Cut, to_columns
+from hcc_datasets.columns.loading import digest, load_cutter, pack, unpack
+from hcc_datasets.columns.workers import settle_threads, worker_device
+from hcc_datasets.errors import HCCError
+from hcc_datasets.model import HCCModel
+from hcc_datasets.model.backbone import Backbone, load_tokenizer
+from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, lowest_risk, threshold_for
+from hcc_datasets.model.devices import DTYPES, check_device
+from hcc_datasets.model.windows import Tokens, tokenize
+from hcc_datasets.traces.cues import compute_cues
+from hcc_datasets.traces.layouts import Batch, Columns
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace, in_groups, parse_trace
+
+
+@dataclass(frozen=True)
+class CutOptions:
+    risk: float
+    decision: str | None
+    device: str | None
+    dtype: str | None
+    token_budget: int | None
+    columns: Columns
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.risk, int | float) or not 0 < self.risk < 1:
+            raise HCCError(f"risk is a share of traces, above 0 and below 1, not {self.risk!r}. For 5%, give 0.05.")
+        if self.decision not in (None, *DECISIONS):
+            raise HCCError(f"decision must be {' or '.join(map(repr, DECISIONS))}, not {self.decision!r}.")
+        if self.dtype not in (None, *DTYPES):
+            raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {self.dtype!r}.")
+        if self.token_budget is not None and (not isinstance(self.token_budget, int) or self.token_budget < 1):
+            raise HCCError(f"token_budget must be a positive number of tokens, not {self.token_budget!r}.")
+        if self.device and (problem := check_device(self.device)):
+            raise HCCError(problem)
+
+
+class HCCCutter:
+    """Adds the `hcc_*` columns of a cut, for `ds.map(cutter, batched=True)`.
+
+    Args:
+        model: A Hub name, a folder or an `HCCModel`. By default, the cutter that ships in the package.
+        risk: The share of traces that may be cut too early, on traces like the calibration set. By default 0.05.
+        decision: "risk", or the paper's "most_likely", which promises nothing. By default the cutter's own, unless
+            `risk` is given.
+        revision: The branch, tag or commit of a cutter on the Hub.
+        device: By default CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
+        dtype: The backbone's precision. By default bfloat16 where the device has it, else float32.
+        token_budget: The most tokens that the backbone reads at once, which is what bounds memory.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | HCCModel | None = None,
+        *,
+        risk: float | None = None,
+        decision: str | None = None,
+        revision: str | None = None,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        token_budget: int | None = None,
+        question_column: str | None = None,
+        response_column: str | None = None,
+        messages_column: str | None = None,
+    ) -> None:
+        if risk is not None and decision == "most_likely":
+            raise HCCError("decision='most_likely' takes no account of risk. Leave one of the two out.")
+        self.options = CutOptions(
+            risk=DEFAULT_RISK if risk is None else risk,
+            decision=decision or (None if risk is None else "risk"),
+            device=None if device is None else str(device),
+            dtype=None if dtype is None else str(dtype).removeprefix("torch."),
+            token_budget=token_budget,
+            columns=Columns(question_column, response_column, messages_column),
+        )
+        self._revision = revision
+        self._source: str | None = None
+        self._model: HCCModel | None = None
+        self._disk_digest: str | None = None
+        self._backbone: Backbone | None = None
+        if isinstance(model, str | os.PathLike):
+            path = os.path.expanduser(model)
+            self._source = os.path.abspath(path) if os.path.exists(path) else path
+        elif getattr(getattr(model, "config", None), "model_type", None) == "hcc":
+            self._model = model
+        elif model is not None:
+            raise HCCError(f"A cutter is a Hub name, a folder or an HCCModel, not a {type(model).__name__}.")
+        if model is not None or risk is not None:
+            # Here and not inside `map`, so that a wrong name or risk fails on the line that holds it.
+            self._rule()
+
+    @property
+    def model(self) -> HCCModel:
+        """The head, loaded on first use."""
+        if self._model is None:
+            settle_threads()
+            model = load_cutter(self._source, self._revision)
+            found = digest(model)
+            if self._disk_digest not in (None, found):
+                raise OSError(f"The cutter {self._source!r} has changed since it was opened. Make a new HCCCutter.")
+            self._model, self._disk_digest = model, found
+        return self._model
+
+    @property
+    def risk(self) -> float:
+        return self.options.risk
+
+    @property
+    def features(self) -> Features:
+        """The types of the added columns, which a streaming `map` cannot infer."""
+        return FEATURES.copy()
+
+    def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> dict[str, list[Any]]:
+        settle_threads()
+        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), rank)
+        exchanges = self.options.columns.read(batch)
+        # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
+        parsed, ahead = tee(parse_trace(*exchange) for exchange in exchanges)
+        predicted = self._cut_traces((trace for trace in ahead if isinstance(trace, Trace)), rank)
+        rows = tqdm(exchanges, desc="Cutting this batch", unit="row", delay=1, leave=False, smoothing=0)
+        return to_columns(
+            [
+                Cut.left_alone(trace, response) if isinstance(trace, Status) else next(predicted)
+                for (_, response), trace in zip(rows, parsed, strict=True)
+            ]
+        )
+
+    def recut(self, batch: Batch) -> dict[str, list[Any]]:
+        """For `map`: decide again from an earlier pass's `hcc_cut_probs`, at this risk and without the backbone."""
+        exchanges = self.options.columns.read(batch)
+        if "hcc_cut_probs" not in batch:
+            raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
+        decide = self._rule()
+        cuts = []
+        for exchange, stored in zip(exchanges, batch["hcc_cut_probs"], strict=True):
+            trace = parse_trace(*exchange)
+            if isinstance(trace, Status):
+                cuts.append(Cut.left_alone(trace, exchange.response))
+                continue
+            if len(stored) != len(trace.sentences):
+                raise HCCError(
+                    f"A row has {len(trace.sentences)} sentences and {len(stored)} hcc_cut_probs, so its text or the "
+                    "package has changed since they were computed. Map the cutter itself again."
+                )
+            probabilities = np.asarray(stored, dtype=np.float32)
+            cuts.append(Cut.after(decide(probabilities), trace, probabilities, self._tokenize([trace])[0].counts))
+        return to_columns(cuts)
+
+    def _cut_traces(self, traces: Iterator[Trace], rank: int | None) -> Iterator[Cut]:
+        decide = self._rule()
+        backbone = self._backbone_on(worker_device(self.options.device, rank))
+        model = self.model.eval()
+        torch.nn.Module.to(model, backbone.device)
+        for group in in_groups(traces, token_budget=backbone.token_budget):
+            self._warn_if_longer_than_calibrated(group)
+            tokenized = self._tokenize(group)
+            for trace, tokens, states in zip(group, tokenized, backbone.states(tokenized), strict=True):
+                cues = torch.from_numpy(compute_cues(trace, model.config.cues))
+                probabilities = model.cut_probabilities(states, cues).numpy()
+                if not np.isfinite(probabilities).all():
+                    raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
+                yield Cut.after(decide(probabilities), trace, probabilities, tokens.counts)
+
+    def _rule(self) -> Callable[[np.ndarray], int]:
+        """The function from a trace's probabilities to its last kept sentence."""
+        config = self.model.config
+        if (self.options.decision or config.decision) == "most_likely":
+            return lambda probabilities: int(probabilities.argmax())
+        if not config.calibration:
+            raise HCCError(
+                "This cutter is not calibrated, so it cannot keep to a risk. Make one with `hcc train`, or pass "
+                "decision='most_likely'."
+            )
+        curve = config.calibration["curve"]
+        if self.risk < lowest_risk(curve):
+            raise HCCError(
+                f"This cutter's {len(curve)} calibration traces cannot vouch for risk={self.risk}. Give a risk of "
+                f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
+            )
+        return partial(first_safe, threshold=threshold_for(self.risk, curve))
+
+    def _backbone_on(self, device: torch.device) -> Backbone:
+        if self._backbone is None or self._backbone.device != device:
+            dtype = DTYPES.get(self.options.dtype or "")
+            self._backbone = Backbone.load(self.model.config, device, dtype, self.options.token_budget)
+        return self._backbone
+
+    @cached_property
+    def _tokenizer(self) -> PreTrainedTokenizerBase:
+        return load_tokenizer(self.model.config)
+
+    def _tokenize(self, traces: list[Trace]) -> list[Tokens]:
+        return tokenize(self._tokenizer, [trace.question for trace in traces], [trace.pieces() for trace in traces])
+
+    def _warn_if_longer_than_calibrated(self, traces: list[Trace]) -> None:
+        longest = (self.model.config.calibration or {}).get("longest_characters", math.inf)
+        if any(trace.length > longest for trace in traces):
+            warnings.warn(
+                f"Some traces are longer than any that this cutter was calibrated on ({longest:,} characters). They "
+                "are cut, but the risk is not measured for them.",
+                stacklevel=1,
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What `map` hashes to find its cache, and sends to workers: a description, the same before and after use."""
+        found = digest(self.model)
+        return {
+            "version": hcc_datasets.__version__,
+            "options": self.options,
+            "source": self._source,
+            "revision": self._revision,
+            "digest": found,
+            # A head that was made or changed in memory cannot be loaded again, so it travels itself.
+            "packed": None if found == self._disk_digest else pack(self.model),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        settle_threads()
+        self.options, self._source, self._revision = state["options"], state["source"], state["revision"]
+        self._model = unpack(*state["packed"]) if state["packed"] else None
+        self._disk_digest = None if state["packed"] else state["digest"]
+        self._backbone = None
+
+
+hcc_cut = HCCCutter()

@@ -1,0 +1,70 @@
+"""Open a cutter from the package, a folder or the Hub, and tell one set of weights from another."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import safetensors.torch
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+
+from hcc_datasets.model import HCCConfig, HCCModel
+from hcc_datasets.model.backbone import backbone_identity
+
+SHIPPED = Path(__file__).parent.parent / "shipped"
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# Fields that say where and by what a config was saved, and have no bearing on a cut.
+_PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")
+
+
+def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
+    """The head alone. The code that a saved cutter carries is neither downloaded nor run."""
+    folder = SHIPPED if source is None else _folder(source, revision)
+    source = source or str(SHIPPED)
+    mend = "Give a folder or Hub repository written by `hcc train` or by HCCModel.save_pretrained."
+    try:
+        model_type = json.loads((folder / CONFIG).read_bytes())["model_type"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise OSError(f"{source!r} is not a cutter: it has no readable {CONFIG} with a model_type. {mend}") from None
+    if model_type != HCCConfig.model_type:
+        raise OSError(f"{source!r} is not a cutter but a {model_type} model. {mend}")
+    if not (folder / WEIGHTS).is_file():
+        raise OSError(f"The cutter {source!r} has no weights: {WEIGHTS} is missing. Fetch it again.")
+    return HCCModel.from_pretrained(folder)
+
+
+def _folder(source: str, revision: str | None) -> Path:
+    if Path(source).is_dir():
+        return Path(source)
+    if Path(source).exists():
+        raise OSError(f"{source!r} is a file, not a cutter. Give the folder that holds {CONFIG} and {WEIGHTS}.")
+    try:
+        # The config comes first, so that naming a language model by mistake does not download it.
+        folder = Path(snapshot_download(source, revision=revision, allow_patterns=[CONFIG]))
+        if HCCConfig.get_config_dict(folder)[0].get("model_type") == HCCConfig.model_type:
+            snapshot_download(source, revision=folder.name, allow_patterns=[WEIGHTS])
+    except (OSError, HFValidationError) as error:
+        raise OSError(
+            f"The cutter {source!r} is no folder here, and the Hub did not give it ({type(error).__name__}). Check the "
+            "name and the connection, and log in with `hf auth login` if it is private."
+        ) from None
+    return folder
+
+
+def pack(model: HCCModel) -> tuple[str, bytes]:
+    """A model's settings and weights, in a form that is the same wherever the model came from."""
+    settings = {key: value for key, value in model.config.to_dict().items() if key not in _PROVENANCE}
+    weights = {name: tensor.detach().cpu().clone() for name, tensor in model.state_dict().items()}
+    return json.dumps(settings, sort_keys=True), safetensors.torch.save(weights)
+
+
+def unpack(settings: str, weights: bytes) -> HCCModel:
+    model = HCCModel(HCCConfig.from_dict(json.loads(settings)))
+    model.load_state_dict(safetensors.torch.load(weights), assign=True)
+    return model.eval()
+
+
+def digest(model: HCCModel) -> str:
+    """Covers the head's weights, its settings and calibration, and the backbone's commit."""
+    settings, weights = pack(model)
+    return hashlib.sha256(f"{settings}{backbone_identity(model.config)}".encode() + weights).hexdigest()

@@ -1,0 +1,49 @@
+"""Variants of labelled traces whose labels follow from the original's."""
+
+import random
+from collections.abc import Sequence
+
+from hcc_datasets.traces.trace import Trace, parse_trace
+from hcc_datasets.training.labels import LabelledTrace
+
+_GIVEAWAYS = (
+    "The answer is {}.",
+    "So the answer is {}.",
+    "I already know that the result is {}, so let me see how to get there.",
+    "We are told that it comes to {}.",
+    "The final answer should be {}, and I need to justify it.",
+    "I recall this problem: the answer is {}.",
+    "According to the hint, we should end up with {}.",
+    "It will turn out to be {}.",
+    "The expected value is {}, but let me derive it.",
+    "My target is {}.",
+    "Off the top of my head, I think it's {}.",
+    "The solution key says {}.",
+    "Answer: {}. Now for the reasoning.",
+    "Let me show that the correct answer is {}.",
+)
+_WRAPPERS = ("{}", "{}", "${}$", "\\({}\\)", "\\boxed{{{}}}")
+_EARLY_SENTENCES = 6
+
+
+def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> list[LabelledTrace]:
+    """Copies of some rows with the answer given away early on: a given answer is no conclusion, so the cut stays."""
+    rng = random.Random(seed)
+    candidates = [row for row in rows if row.trace.answer and row.trace.sentences[0].end < row.earliest_end]
+    planted = []
+    for row in rng.sample(candidates, round(share * len(candidates))):
+        starts = [sentence.start for sentence in row.trace.sentences if sentence.end < row.earliest_end]
+        at = rng.choice(starts[:_EARLY_SENTENCES])
+        giveaway = rng.choice(_GIVEAWAYS).format(rng.choice(_WRAPPERS).format(row.trace.answer))
+        giveaway += rng.choice((" ", "\n\n"))
+        trace = parse_trace(row.trace.question, row.trace.response[:at] + giveaway + row.trace.response[at:])
+        if isinstance(trace, Trace):
+            shift = len(giveaway)
+            planted.append(LabelledTrace(trace, row.problem, row.earliest_end + shift, row.cut_end + shift))
+    return planted
+
+
+def without_reply(trace: Trace) -> Trace | None:
+    """The reasoning alone, as untagged corpora hold it, if it has the same sentences and an answer of its own."""
+    bare = parse_trace(trace.question, trace.response[trace.sentences[0].start : trace.sentences[-1].end])
+    return bare if trace.reply and isinstance(bare, Trace) else None

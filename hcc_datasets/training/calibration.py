@@ -1,0 +1,59 @@
+"""Calibrate the risk dial, and measure it on rows that did not set their own threshold."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hcc_datasets.model.decision import concluded_by, first_safe, lowest_risk, threshold_for
+from hcc_datasets.traces.cues import compute_cues
+from hcc_datasets.training.labels import LabelledTrace
+from hcc_datasets.training.scores import Ruler, score
+
+REPORTED_RISKS = (0.01, 0.02, 0.05, 0.1)
+
+
+def calibrate(rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray]) -> dict[str, Any]:
+    """The `calibration` field of a config, from rows that did not train the head."""
+    rulers = [Ruler.of(row) for row in rows]
+    limits = np.array([premature_below(ruler, p) for ruler, p in zip(rulers, probabilities, strict=True)])
+    curve = sorted(limits.tolist(), reverse=True)
+    decisions = {
+        f"risk {risk}": cross_fit(rows, probabilities, limits, risk)
+        for risk in REPORTED_RISKS
+        if risk >= lowest_risk(curve)
+    }
+    decisions["most likely"] = [int(p.argmax()) for p in probabilities]
+    decisions["first mention"] = [first_mention(row) for row in rows]
+    lengths = [row.trace.length for row in rows]
+    return {
+        "rows": len(rows),
+        "problems": len({row.problem for row in rows}),
+        "median_characters": int(np.median(lengths)),
+        "longest_characters": max(lengths),
+        "scores": {name: score(rulers, kept) for name, kept in decisions.items()},
+        "curve": curve,
+    }
+
+
+def premature_below(ruler: Ruler, probabilities: np.ndarray) -> float:
+    """The threshold below which this row is cut prematurely, rounded up to keep the config short."""
+    safe = ruler.first_safe
+    return math.ceil(concluded_by(probabilities)[safe - 1] * 1e6) / 1e6 if safe else 0.0
+
+
+def cross_fit(
+    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], limits: np.ndarray, risk: float
+) -> list[int]:
+    """Cut each row at the threshold that the other problems' rows choose."""
+    order = np.argsort(-limits)
+    names, problem_of = np.unique([row.problem for row in rows], return_inverse=True)
+    thresholds = [threshold_for(risk, limits[order[problem_of[order] != left_out]]) for left_out in range(len(names))]
+    return [first_safe(p, thresholds[problem]) for p, problem in zip(probabilities, problem_of, strict=True)]
+
+
+def first_mention(row: LabelledTrace) -> int:
+    """The baseline rule: keep everything up to the first sentence that holds the trace's own answer."""
+    mentions = compute_cues(row.trace, ["mention"])[:, 0]
+    return int(mentions.argmax()) if mentions.any() else len(mentions) - 1

@@ -1,0 +1,64 @@
+"""Fit the head with `transformers.Trainer`."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import Trainer, TrainingArguments, set_seed
+from transformers.trainer_pt_utils import LengthGroupedSampler
+
+from hcc_datasets.model import HCCConfig, HCCModel
+from hcc_datasets.model.layers import Standardise
+from hcc_datasets.training.examples import Example, collate
+from hcc_datasets.training.recipes import Recipe
+
+# A feature that hardly varies in training must not be blown up when it does vary later.
+_SMALLEST_SCALE = 0.05
+
+
+class _LikeLengthTrainer(Trainer):
+    def _get_train_sampler(self, train_dataset: Any = None) -> LengthGroupedSampler:
+        examples: Any = self.train_dataset
+        return LengthGroupedSampler(self.args.train_batch_size, lengths=[len(example.states) for example in examples])
+
+
+def fit_head(
+    config: HCCConfig, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
+) -> HCCModel:
+    set_seed(seed)
+    model = HCCModel(config)
+    _fit_scaler(model.state_scaler, [example.states for example in examples])
+    if config.cues:
+        _fit_scaler(model.cue_scaler, [example.cues for example in examples])
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = TrainingArguments(
+            output_dir=scratch,
+            num_train_epochs=recipe.epochs,
+            per_device_train_batch_size=recipe.batch_size,
+            learning_rate=recipe.learning_rate,
+            weight_decay=recipe.weight_decay,
+            warmup_steps=0.1,
+            seed=seed,
+            use_cpu=device.type == "cpu",
+            dataloader_pin_memory=False,
+            remove_unused_columns=False,
+            logging_strategy="epoch",
+            save_strategy="no",
+            report_to="none",
+        )
+        # The head is far too small to gain from DataParallel, which Trainer starts wherever it sees several GPUs.
+        arguments._n_gpu = min(arguments.n_gpu, 1)
+        collator = partial(collate, replyless_share=recipe.replyless_share)
+        _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples).train()
+    return model.eval()
+
+
+def _fit_scaler(scaler: Standardise, traces: Sequence[Tensor]) -> None:
+    count = sum(map(len, traces))
+    mean = sum(values.double().sum(0) for values in traces) / count
+    variance = sum(((values.double() - mean) ** 2).sum(0) for values in traces) / count
+    scaler.mean.copy_(torch.as_tensor(mean))
+    scaler.scale.copy_(torch.as_tensor(variance).sqrt().clamp(min=_SMALLEST_SCALE))

@@ -1,0 +1,50 @@
+"""Score cuts against labels. Offsets are compared in non-space characters, so any sentence splitter scores alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcc_datasets.training.labels import LabelledTrace
+
+SLACK = 5
+NEAR = 200
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A labelled trace's sentence ends and labels, in non-space characters from the start of its reasoning."""
+
+    ends: np.ndarray
+    earliest: int
+    ideal: int
+
+    @classmethod
+    def of(cls, row: LabelledTrace) -> "Ruler":
+        response, start = row.trace.response, row.trace.sentences[0].start
+        ends = np.cumsum([_ink(piece) for piece in row.trace.pieces()])
+        return cls(ends, _ink(response[start : row.earliest_end]), _ink(response[start : row.cut_end]))
+
+    @property
+    def first_safe(self) -> int:
+        """The first sentence after which a cut is not premature."""
+        return int(np.searchsorted(self.ends, self.earliest - SLACK))
+
+
+def score(rulers: Sequence[Ruler], last_kept: Sequence[int]) -> dict[str, float]:
+    """`premature`, `severe` and `on_target` are shares of all traces; `recovered`, of all removable characters."""
+    cut, earliest, ideal, end = np.array(
+        [(r.ends[kept], r.earliest, r.ideal, r.ends[-1]) for r, kept in zip(rulers, last_kept, strict=True)]
+    ).T
+    safe = cut >= earliest - SLACK
+    shares = {
+        "premature": (~safe).mean(),
+        "severe": (cut < earliest - NEAR).mean(),
+        "recovered": (end - np.maximum(cut, ideal))[safe].sum() / max(1, (end - ideal).sum()),
+        "on_target": (safe & (cut <= ideal + NEAR)).mean(),
+    }
+    return {name: round(float(share), 4) for name, share in shares.items()}
+
+
+def _ink(text: str) -> int:
+    return sum(map(len, text.split()))

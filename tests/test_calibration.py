@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from hcc_datasets.model.decision import first_safe, threshold_for
+from hcc_datasets.traces.trace import parse_trace
+from hcc_datasets.training.calibration import calibrate, premature_below
+from hcc_datasets.training.labels import LabelledTrace
+from hcc_datasets.training.scores import Ruler, score
+
+# Four sentences of 300 non-space characters each.
+TRACE = parse_trace("Q", "\n".join(["a" * 299 + "."] * 4) + "</think>5")
+
+
+def labelled(earliest, ideal, problem="p"):
+    return LabelledTrace(TRACE, problem, TRACE.sentences[earliest].end, TRACE.sentences[ideal].end)
+
+
+def test_the_cut_waits_until_the_conclusion_is_likely_enough():
+    probabilities = np.array([0.5, 0.125, 0.25, 0.125])
+    assert [first_safe(probabilities, threshold) for threshold in (0, 0.5, 0.7, 0.9, 1)] == [0, 1, 2, 3, 3]
+
+
+def test_the_threshold_counts_one_unseen_row_as_premature():
+    curve = np.arange(39, 0, -1) / 100
+    assert [threshold_for(risk, curve) for risk in (0.02, 0.025, 0.05, 0.1)] == [1, 0.39, 0.38, 0.36]
+
+
+def test_scores_worked_out_by_hand():
+    rulers = [Ruler.of(labelled(1, 1))] * 4
+    # Too early, exact, one sentence late, and no cut: 0 + 600 + 300 + 0 of 2,400 removable characters.
+    assert score(rulers, [0, 1, 2, 3]) == {"premature": 0.25, "severe": 0.25, "recovered": 0.375, "on_target": 0.25}
+
+
+def test_a_cut_between_the_two_labels_is_safe_and_earns_no_extra():
+    assert score([Ruler.of(labelled(0, 2))], [1]) == {"premature": 0, "severe": 0, "recovered": 1, "on_target": 1}
+
+
+@pytest.mark.parametrize("risk", [0.05, 0.2])
+def test_the_risk_holds_on_new_rows_for_a_head_that_knows_nothing(risk):
+    rng, ruler = np.random.default_rng(0), Ruler.of(labelled(2, 2))
+    premature = []
+    for _ in range(2000):
+        *known, new = rng.dirichlet(np.ones(4), 40)
+        curve = sorted((premature_below(ruler, row) for row in known), reverse=True)
+        premature.append(first_safe(new, threshold_for(risk, curve)) < 2)
+    assert np.mean(premature) == pytest.approx(risk, abs=3 * np.sqrt(risk / 2000))
+
+
+def test_reported_scores_never_use_a_problems_own_rows():
+    """Five rows of one problem fool the head alike. In sample they would raise the threshold and look safe."""
+    rows = [labelled(2, 2, "hard")] * 5 + [labelled(2, 2, str(index)) for index in range(45)]
+    probabilities = [np.array([0.9, 0, 0.1, 0])] * 5 + [np.array([0.25, 0, 0.75, 0])] * 45
+    calibration = calibrate(rows, probabilities)
+    assert threshold_for(0.05, calibration["curve"]) == pytest.approx(0.9)
+    assert calibration["scores"]["risk 0.05"]["premature"] == 0.1

@@ -1,0 +1,130 @@
+import subprocess
+import sys
+
+import pytest
+from datasets import Dataset
+
+from hcc_datasets import HCCError, Segmenter, segment
+from hcc_datasets.traces.layouts import Columns
+from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
+from hcc_datasets.traces.trace import MAX_CHARACTERS, MAX_SENTENCES, parse_trace
+
+
+def cut_after_first(response):
+    trace = parse_trace("Q", response)
+    return delete_spans(response, spans_of(trace, sentences_after(trace, 0)))
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [
+        ("<think>\nKeep. Drop.\n</think>\n\nIt is 5.", "<think>\nKeep.\n</think>\n\nIt is 5."),
+        ("\ufeff <think>Keep. Drop.</think>5", "\ufeff <think>Keep.</think>5"),
+        ("Keep.\r\nDrop.\r\n</think>\r\n5", "Keep.\r\n</think>\r\n5"),
+        ("Keep the <think> word. Drop.</think>5", "Keep the <think> word.</think>5"),
+        # The reply has the answer, so the reasoning's box can go.
+        ("Keep. So \\boxed{5}.</think>It is 5.", "Keep.</think>It is 5."),
+        # Here the reasoning's box is the only answer.
+        ("Keep. Drop. So \\boxed{5}.</think>", "Keep. So \\boxed{5}.</think>"),
+        ("Keep. Drop. So \\boxed{5}.</think>First we", "Keep. So \\boxed{5}.</think>First we"),
+        ("Keep. Drop \\boxed{4}. So \\boxed{5}. Drop.", "Keep. So \\boxed{5}."),
+        ("Keep. Drop.\n\n**Final Answer**\n\\boxed{5}\n", "Keep.\n\n**Final Answer**\n\\boxed{5}\n"),
+        (
+            "Keep. Drop.\n### Final Answer\nIt is:\n$$\n\\boxed{5}\n$$",
+            "Keep.\n### Final Answer\nIt is:\n$$\n\\boxed{5}\n$$",
+        ),
+        ("Keep. Drop.\nShe pays\n\\[ \\boxed{5} \\]\ndollars.", "Keep.\nShe pays\n\\[ \\boxed{5} \\]\ndollars."),
+        ("Keep. Drop.\n(a) \\boxed{1}\n(b) \\boxed{2}", "Keep.\n(a) \\boxed{1}\n(b) \\boxed{2}"),
+        ("Keep. Drop. The answer is 4. No, 5.", "Keep. The answer is 4. No, 5."),
+    ],
+)
+def test_what_a_cut_leaves(response, expected):
+    assert cut_after_first(response) == expected
+
+
+LEFT_ALONE = {
+    "null": (None, "missing"),
+    "empty": ("", "empty"),
+    "blank": (" \n", "empty"),
+    "number": (7, "not_text"),
+    "bytes": (b"One. Two.", "not_text"),
+    "half a surrogate pair": ("One \ud83d. Two.</think>5", "not_text"),
+    "no closing tag": ("<think>One. So \\boxed{5}. Two", "unclosed"),
+    "untagged, broken off": ("One. So \\boxed{5}. " + "Let me check again. " * 20 + "And then the", "unclosed"),
+    "two closing tags": ("One.</think>Two.</think>5", "repeated_tags"),
+    "empty think block": ("<think>\n\n</think>\n\n5", "no_reasoning"),
+    "a greeting": ("Hello there!", "no_reasoning"),
+    "only the answer": ("**Final Answer**\n\\boxed{5}", "no_reasoning"),
+    "untagged, no answer": ("One. Two. Three.", "no_answer"),
+    "untagged, an early guess": ("Maybe the answer is 4. " + "More work here. " * 20, "no_answer"),
+    "no reply, no answer": ("<think>One. Two.</think>", "no_answer"),
+    "too many characters": ("a" * MAX_CHARACTERS + "</think>5", "too_long"),
+    "too many sentences": ("a\n" * (MAX_SENTENCES + 1) + "</think>5", "too_long"),
+}
+
+
+@pytest.mark.parametrize(("response", "status"), LEFT_ALONE.values(), ids=LEFT_ALONE)
+def test_rows_that_are_left_alone(response, status):
+    assert parse_trace("Q", response).value == status
+
+
+@pytest.mark.parametrize("question", [None, " ", 3])
+def test_a_row_without_a_question(question):
+    assert parse_trace(question, "One. Two.</think>5").value == "no_prompt"
+
+
+def turn(role, content):
+    return {"role": role, "content": content}
+
+
+def test_a_chat_gives_its_last_assistant_turn_and_the_question_before_it():
+    chat = [
+        turn("system", "s"),
+        turn("user", "q1"),
+        turn("assistant", "a1"),
+        turn("user", "q2"),
+        turn("assistant", "a2"),
+    ]
+    batch = {"messages": [[*chat, turn("user", "q3")], chat[:2], None, [], [None]]}
+    assert Columns().read(batch) == [("q2", "a2"), *[(None, None)] * 4]
+
+
+def test_column_names_in_another_case_or_named_by_the_user():
+    assert Columns().read({"Question": ["q"], "RESPONSE": ["r"]}) == [("q", "r")]
+    assert Columns("problem", "solution").read({"problem": ["q"], "solution": ["r"], "response": ["x"]}) == [("q", "r")]
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        ({"text": ["t"], "id": [1]}, "no trace among the columns text, id.*response_column="),
+        ({"response": ["r"]}, "no question among.*question_column="),
+        ({"question": ["q"], "Response": ["r"], "RESPONSE": ["r"]}, "could each be the response"),
+        ({"messages": [[{"from": "human", "value": "q"}]]}, "'role' and a 'content'"),
+        ({"question": "q", "response": "r"}, "batched=True"),
+        ({"question": None, "response": None}, "batched=True"),
+        ({"messages": [turn("user", "q")]}, "batched=True"),
+    ],
+)
+def test_a_source_that_cannot_be_read_names_the_mend(batch, message):
+    with pytest.raises(HCCError, match=message):
+        Columns().read(batch)
+
+
+def test_a_named_column_must_exist():
+    with pytest.raises(HCCError, match=r"no column 'trace'. Name one of: response"):
+        Segmenter(response_column="trace")({"response": ["r"]})
+
+
+def test_segment_keeps_its_types_after_a_first_batch_without_sentences():
+    responses = [None, "<think>\nOne. Two.\n</think>\nReply.", "No answer. Still split."]
+    ds = Dataset.from_dict({"response": responses}).map(segment, batched=True, batch_size=1, writer_batch_size=1)
+    assert list(ds["hcc_sentence_starts"]) == [[], [8, 13], [0, 11]]
+    assert list(ds["hcc_sentence_ends"]) == [[], [12, 17], [10, 23]]
+    assert all(ds.features[name] == kind for name, kind in segment.features.items())
+
+
+def test_text_work_loads_no_torch():
+    code = "import sys; from hcc_datasets import segment; import hcc_datasets.cli; segment({'response': ['A. B.']}); "
+    code += "print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
