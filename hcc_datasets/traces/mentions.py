@@ -4,11 +4,16 @@ import re
 import unicodedata
 
 _SYMBOLS = {"pi": "π", "sqrt": "√", "infty": "∞", "infinity": "∞", "pm": "±", "leq": "≤", "geq": "≥", "theta": "θ"}
+# Not "one", which is seldom a count in prose.
+_COUNTS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_SYMBOLS |= {"zero": "0"} | {word: str(count) for count, word in enumerate(_COUNTS, start=2)}
 _CHARACTERS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "×": "*", "·": "*"})
 _SUPERSCRIPT = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
 _REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        (r"\\(?:begin|end)\{[a-z*]{1,30}\}", " "),
+        (r"\\\\|&", ", "),
         (r"\^\{?\\circ\}?|\\(?:left|right|displaystyle|q?quad|boxed|text[a-z]*|math[a-z]+)(?![a-z])", ""),
         (r"(?<=\d)(?:,\\!|\{,\}|\\,|,)(?=\d{3}(?!\d))", ""),
         (r"\\(?:cdot|times)(?![a-z])", "*"),
@@ -20,7 +25,7 @@ _REWRITES = tuple(
         (r"(?<!\d)(?<!\d )\*|\*(?! ?\d)", " "),
         (r"\s+", " "),
         (r"(?<=[^\w.,]) +| +(?=[^\w.,])| +(?=π)", ""),
-        (r"(?<=\d)\.0+(?!\d)", ""),
+        (r"(?<=\d)(?:\.0+|(\.\d{0,30}[1-9])0+)(?!\d)", r"\1"),
     )
 )
 _SYMBOL = re.compile(rf"(?<![a-z])({'|'.join(_SYMBOLS)})(?![a-z])")
