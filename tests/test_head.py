@@ -100,7 +100,7 @@ def test_padding_changes_neither_logits_nor_loss(make_tiny_model):
 
 
 def test_the_loss_reaches_every_weight(make_tiny_model):
-    model = make_tiny_model().train()
+    model = make_tiny_model(state_dropout=0).train()
     cues, targets = torch.randn(2, 5, len(model.config.cues)), torch.randn(2, 5)
     model(torch.randn(2, 5, 32), cues, None, torch.tensor([2, 4]), targets, targets).loss.backward()
     # A softmax does not see a bias that all its logits share.

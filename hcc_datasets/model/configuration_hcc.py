@@ -32,7 +32,8 @@ class HCCConfig(PreTrainedConfig):
         encoder_layers: int = 2,
         latent_size: int = 32,
         dropout: float = 0.2,
-        state_dropout: float = 0.0,
+        state_dropout: float = 0.5,
+        state_blackout: float = 0.0,
         lambda_del: float = 0.02,
         lambda_kl: float = 1e-4,
         lambda_ent: float = 0.005,
@@ -64,6 +65,7 @@ class HCCConfig(PreTrainedConfig):
         self.latent_size = latent_size
         self.dropout = dropout
         self.state_dropout = state_dropout
+        self.state_blackout = state_blackout
         self.lambda_del = lambda_del
         self.lambda_kl = lambda_kl
         self.lambda_ent = lambda_ent

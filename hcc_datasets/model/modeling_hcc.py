@@ -142,8 +142,12 @@ class HCCModel(PreTrainedModel):
         return torch.cat([probabilities[:2].sum(0, keepdim=True), probabilities[2:]]).cpu()
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
-        hidden = self.state_input(self.state_scaler(states))
-        hidden = nn.functional.dropout(hidden, self.config.state_dropout, self.training)
+        # Wide states let a head memorise a small training set. So training hides some of their features for the
+        # length of a trace, and for some traces all of them.
+        states = nn.functional.dropout1d(self.state_scaler(states).mT, self.config.state_dropout, self.training).mT
+        hidden = self.state_input(states)
+        if self.training:
+            hidden = hidden * (torch.rand_like(hidden[:, :1, :1]) >= self.config.state_blackout)
         if self.config.cues:
             if cues is None:
                 raise ValueError(

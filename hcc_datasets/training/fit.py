@@ -17,6 +17,8 @@ from hcc_datasets.training.recipes import Recipe
 
 # A feature that hardly varies in training must not be blown up when it does vary later.
 _SMALLEST_SCALE = 0.05
+# States have a thousand features or so. At unit spread they would learn far faster than the rest of the head.
+_STATE_SPREAD = 0.1
 
 
 class _LikeLengthTrainer(Trainer):
@@ -31,6 +33,7 @@ def fit_head(
     set_seed(seed)
     model = HCCModel(config)
     _fit_scaler(model.state_scaler, [example.states for example in examples])
+    model.state_scaler.scale /= _STATE_SPREAD
     if config.cues:
         _fit_scaler(model.cue_scaler, [example.cues for example in examples])
     with tempfile.TemporaryDirectory() as scratch:

@@ -10,7 +10,7 @@ from hcc_datasets.traces.cues import cue_names
 class Recipe:
     config: dict[str, Any] = field(default_factory=dict)
     """Arguments of `HCCConfig`."""
-    epochs: int = 10
+    epochs: int = 7
     batch_size: int = 16
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
@@ -29,8 +29,9 @@ RECIPES = {
             "backbone_revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
             "backbone_layers": 8,
             "window": 256,
-            "pooling": "mean_last",
+            "pooling": "mean",
             "cues": cue_names(),
+            "state_blackout": 0.5,
             "decision": "risk",
         },
         planted_share=0.1,
