@@ -126,9 +126,12 @@ def test_sentences_own_their_tokens_and_special_tokens_stay_text(tokenizer):
     assert tokenizer.convert_tokens_to_ids("<|im_end|>") not in tokens.ids
 
 
+@pytest.mark.parametrize(
+    ("kind", "shape"), [("llama", {}), ("mamba", {}), ("gemma2", {"final_logit_softcapping": 0.05})]
+)
 @torch.no_grad()
-def test_sentence_nll_is_the_models_own_loss():
-    model, tokens = random_model(), random_tokens(4, 10, 700)
+def test_sentence_nll_is_the_models_own_loss(kind, shape):
+    model, tokens = random_model(kind, **shape), random_tokens(4, 10, 700)
     ids = torch.tensor(tokens.ids)[None]
     expected = []
     for start, end in ((4, 10), (10, 700)):

@@ -173,15 +173,15 @@ def test_a_worker_notices_weights_that_were_replaced(make_tiny_model, tmp_path):
         _ = pickle.loads(sent).model
 
 
-def test_a_new_risk_needs_no_second_pass(ds, cut, monkeypatch):
-    risks = (0.005, 0.05, 0.5)
-    expected = [ds.map(HCCCutter(risk=risk), batched=True) for risk in risks]
+def test_a_new_risk_needs_no_second_pass(ds, make_tiny_model, monkeypatch):
+    model, risks = make_tiny_model(), (0.01, 0.3, 0.9)
+    expected = [ds.map(HCCCutter(model, risk=risk), batched=True) for risk in risks]
     monkeypatch.setattr(Backbone, "load", lambda *args: pytest.fail("the backbone was loaded"))
     for risk, direct in zip(risks, expected, strict=True):
-        np.testing.assert_equal(cut.map(HCCCutter(risk=risk).recut, batched=True).to_dict(), direct.to_dict())
+        again = expected[0].map(HCCCutter(model, risk=risk).recut, batched=True)
+        np.testing.assert_equal(again.to_dict(), direct.to_dict())
     careful, default, bold = (sum(result["hcc_removed_tokens"]) for result in expected)
-    assert careful <= default <= bold
-    assert careful < bold
+    assert careful < default < bold
 
 
 def test_recut_refuses_probabilities_of_another_text(cut):

@@ -128,3 +128,25 @@ def test_text_work_loads_no_torch():
     code = "import sys; from hcc_datasets import segment; import hcc_datasets.cli; segment({'response': ['A. B.']}); "
     code += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    ("opener", "closer", "end"),
+    [
+        ("<|begin_of_thought|>\n\n", "\n\n<|end_of_thought|>\n\n<|begin_of_solution|>\n\n", "\n\n<|end_of_solution|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>", "<|return|>"),
+        ("[THINK]", "[/THINK]", ""),
+        ("<|channel>thought\n", "\n<channel|>", ""),
+        ("◁think▷", "◁/think▷", ""),
+        ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>", "<|close|>response<|sep|>"),
+        ("<seed:think>", "</seed:think>", ""),
+    ],
+)
+def test_other_models_tags_are_read_like_think_tags(opener, closer, end):
+    reply = "It is \\boxed{5}."
+    for start in (opener, ""):
+        response = f"{start}Keep. Drop.{closer}{reply}{end}"
+        trace = parse_trace("Q", response)
+        assert (trace.pieces(), trace.reply) == (["Keep.", " Drop."], reply)
+        assert cut_after_first(response) == f"{start}Keep.{closer}{reply}{end}"
+    assert parse_trace("Q", f"{opener}Not </think> yet. {reply}").value == "unclosed"

@@ -146,7 +146,7 @@ class HCCModel(PreTrainedModel):
         # length of a trace, and for some traces all of them.
         states = nn.functional.dropout1d(self.state_scaler(states).mT, self.config.state_dropout, self.training).mT
         hidden = self.state_input(states)
-        if self.training:
+        if self.training or self.config.state_blackout == 1:
             hidden = hidden * (torch.rand_like(hidden[:, :1, :1]) >= self.config.state_blackout)
         if self.config.cues:
             if cues is None:

@@ -10,9 +10,24 @@ from hcc_datasets.traces.status import Status
 class Delimiter:
     opener: str
     closer: str
+    reply_tags: tuple[str, ...] = ()
+    """Markup around the reply. It stays in the response, but must not sway the cut."""
 
 
-DELIMITERS = (Delimiter("<think>", "</think>"),)
+DELIMITERS = (
+    Delimiter("<think>", "</think>"),
+    Delimiter("<|begin_of_thought|>", "<|end_of_thought|>", ("<|begin_of_solution|>", "<|end_of_solution|>")),
+    Delimiter(
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant<|channel|>final<|message|>",
+        ("<|return|>", "<|end|>"),
+    ),
+    Delimiter("[THINK]", "[/THINK]"),
+    Delimiter("<|channel>thought", "<channel|>"),
+    Delimiter("◁think▷", "◁/think▷"),
+    Delimiter("<|open|>think<|sep|>", "<|close|>think<|sep|>", ("<|open|>response<|sep|>", "<|close|>response<|sep|>")),
+    Delimiter("<seed:think>", "</seed:think>"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,15 +43,15 @@ def find_parts(response: str) -> Parts | Status:
     An opener counts only at the very start: one that is mentioned in the prose splits nothing.
     """
     whole = Span(len(response) - len(response.lstrip("\ufeff")), len(response)).stripped(response)
-    for delimiter in DELIMITERS:
-        opened = response.startswith(delimiter.opener, whole.start)
-        closers = response.count(delimiter.closer)
-        if closers > 1:
-            return Status.REPEATED_TAGS
-        if closers:
-            start = whole.start + (len(delimiter.opener) if opened else 0)
-            end = response.index(delimiter.closer)
-            return Parts(Span(start, end).stripped(response), response[end + len(delimiter.closer) :].strip(), True)
-        if opened:
-            return Status.UNCLOSED
-    return Parts(whole, "", False)
+    opened = [delimiter for delimiter in DELIMITERS if response.startswith(delimiter.opener, whole.start)]
+    closed = [delimiter for delimiter in opened or DELIMITERS if delimiter.closer in response]
+    if not closed:
+        return Status.UNCLOSED if opened else Parts(whole, "", False)
+    if sum(response.count(delimiter.closer) for delimiter in closed) > 1:
+        return Status.REPEATED_TAGS
+    [delimiter] = closed
+    before, _, reply = response.partition(delimiter.closer)
+    for tag in delimiter.reply_tags:
+        reply = reply.replace(tag, "")
+    start = whole.start + (len(delimiter.opener) if opened else 0)
+    return Parts(Span(start, len(before)).stripped(response), reply.strip(), True)

@@ -56,6 +56,7 @@ def fit_head(
         arguments._n_gpu = min(arguments.n_gpu, 1)
         collator = partial(collate, replyless_share=recipe.replyless_share)
         _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples).train()
+    del model.config.use_cache  # Trainer sets it, and the head has no cache.
     return model.eval()
 
 
