@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from hcc_datasets.model.decision import first_safe, threshold_for
+from hcc_datasets.model.decision import first_safe, soften, threshold_for
 from hcc_datasets.traces.trace import parse_trace
-from hcc_datasets.training.calibration import calibrate, premature_below
+from hcc_datasets.training.calibration import calibrate, fit_temperature, premature_below
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
@@ -50,6 +50,18 @@ def test_reported_scores_never_use_a_problems_own_rows():
     """Five rows of one problem fool the head alike. In sample they would raise the threshold and look safe."""
     rows = [labelled(2, 2, "hard")] * 5 + [labelled(2, 2, str(index)) for index in range(45)]
     probabilities = [np.array([0.9, 0, 0.1, 0])] * 5 + [np.array([0.25, 0, 0.75, 0])] * 45
-    calibration = calibrate(rows, probabilities)
-    assert threshold_for(0.05, calibration["curve"]) == pytest.approx(0.9)
+    calibration = calibrate(rows, probabilities, fit_confidence=False)
+    assert threshold_for(0.05, calibration["curve"]) == pytest.approx(0.9, abs=1e-5)
     assert calibration["scores"]["risk 0.05"]["premature"] == 0.1
+
+
+def test_softening_takes_a_root_of_the_odds():
+    # Odds of 1:9 and 9:1 become 1:3 and 3:1.
+    assert soften(np.array([0.1, 0.8, 0.1]), 2).tolist() == pytest.approx([0.25, 0.5, 0.25])
+    assert soften(np.array([0, 1, 0]), 2).tolist() == [0, 1, 0]
+
+
+def test_an_overconfident_head_is_softened_to_its_true_odds():
+    """It claims 24 squared to 1 where it is right 24 times in 25."""
+    rulers = [Ruler.of(labelled(1, 1))] * 96 + [Ruler.of(labelled(3, 3))] * 4
+    assert fit_temperature(rulers, [np.array([0, 576, 0, 1]) / 577] * 100) == 2

@@ -28,7 +28,7 @@ def test_cuda_agrees_with_the_cpu():
     assert on_gpu.is_cuda
     torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-2, rtol=1e-2)
     expected = head.cut_probabilities(on_cpu, torch.empty(49, 0))
-    torch.testing.assert_close(
+    np.testing.assert_allclose(
         head.to(device).cut_probabilities(on_gpu, torch.empty(49, 0)), expected, atol=1e-3, rtol=0
     )
 

@@ -174,7 +174,7 @@ class HCCCutter:
             tokenized = self._tokenize(group)
             for trace, tokens, states in zip(group, tokenized, backbone.states(tokenized), strict=True):
                 cues = torch.from_numpy(compute_cues(trace, model.config.cues))
-                probabilities = model.cut_probabilities(states, cues).numpy()
+                probabilities = model.cut_probabilities(states, cues)
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
                 yield Cut.after(decide(probabilities), trace, probabilities, tokens.counts)

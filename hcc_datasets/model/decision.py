@@ -14,6 +14,14 @@ def concluded_by(probabilities: np.ndarray) -> np.ndarray:
     return np.minimum(np.cumsum(probabilities, dtype=np.float64), 1)
 
 
+def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Divide the log-odds of `concluded_by` by `temperature`. Their order stays, and so does every cut by risk."""
+    probabilities = probabilities.astype(np.float64)
+    before = np.cumsum(probabilities) ** (1 / temperature)
+    after = np.append(np.cumsum(probabilities[:0:-1])[::-1], 0) ** (1 / temperature)
+    return np.diff(before / (before + after), prepend=0).clip(min=0).astype(np.float32)
+
+
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
     """The first sentence by which the conclusion has happened with a probability above `threshold`, or the last."""
     return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)

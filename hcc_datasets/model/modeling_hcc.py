@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from transformers.utils import ModelOutput
 
 from .backbone import Backbone, load_tokenizer
 from .configuration_hcc import HCCConfig
+from .decision import soften
 from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, huber
 from .windows import tokenize
 
@@ -133,13 +135,14 @@ class HCCModel(PreTrainedModel):
         return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms)
 
     @torch.no_grad()
-    def cut_probabilities(self, states: Tensor, cues: Tensor) -> Tensor:
-        """For one trace, each sentence's probability of being the last to keep.
+    def cut_probabilities(self, states: Tensor, cues: Tensor) -> np.ndarray:
+        """For one trace, each sentence's calibrated probability of being the last to keep.
 
         Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
         """
         probabilities = self(states[None].to(self.device), cues[None].to(self.device)).logits[0].float().softmax(0)
-        return torch.cat([probabilities[:2].sum(0, keepdim=True), probabilities[2:]]).cpu()
+        probabilities[1] += probabilities[0]
+        return soften(probabilities[1:].cpu().numpy(), (self.config.calibration or {}).get("temperature", 1))
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
         # Wide states let a head memorise a small training set. So training hides some of their features for the

@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from hcc_datasets.model.decision import concluded_by, first_safe, lowest_risk, threshold_for
+from hcc_datasets.model.decision import DEFAULT_RISK, concluded_by, first_safe, lowest_risk, soften, threshold_for
 from hcc_datasets.traces.cues import compute_cues
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
 REPORTED_RISKS = (0.01, 0.02, 0.05, 0.1)
+# A head is only ever made less sure: a few rows without an error are no proof that it should be surer.
+TEMPERATURES = np.linspace(1, 4, 61)
 
 
-def calibrate(rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray]) -> dict[str, Any]:
+def calibrate(
+    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], *, fit_confidence: bool = True
+) -> dict[str, Any]:
     """The `calibration` field of a config, from rows that did not train the head."""
     rulers = [Ruler.of(row) for row in rows]
+    temperature = fit_temperature(rulers, probabilities) if fit_confidence else 1.0
+    probabilities = [soften(p, temperature) for p in probabilities]
     limits = np.array([premature_below(ruler, p) for ruler, p in zip(rulers, probabilities, strict=True)])
     curve = sorted(limits.tolist(), reverse=True)
     decisions = {
@@ -33,8 +39,23 @@ def calibrate(rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray]
         "median_characters": int(np.median(lengths)),
         "longest_characters": max(lengths),
         "scores": {name: score(rulers, kept) for name, kept in decisions.items()},
+        "temperature": temperature,
         "curve": curve,
     }
+
+
+def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:
+    """The temperature at which the confidence of the cuts at the default risk best predicts which ones are safe."""
+    curve = sorted(map(premature_below, rulers, probabilities), reverse=True)
+    threshold = threshold_for(DEFAULT_RISK, curve)
+    losses = np.zeros_like(TEMPERATURES)
+    for ruler, p in zip(rulers, probabilities, strict=True):
+        kept = first_safe(p, threshold)
+        before, after = p[: kept + 1].sum(dtype=float), p[kept + 1 :].sum(dtype=float)
+        if before and after:
+            log_odds = math.log(before / after) / TEMPERATURES
+            losses += np.logaddexp(0, -log_odds if kept >= ruler.first_safe else log_odds)
+    return round(float(TEMPERATURES[losses.argmin()]), 2)
 
 
 def premature_below(ruler: Ruler, probabilities: np.ndarray) -> float:

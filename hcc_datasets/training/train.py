@@ -92,8 +92,8 @@ def train_cutter(
     model = fit_head(config, build_examples(split.training, cache, recipe, seed), recipe, device=device, seed=seed)
     traces = [row.trace for row in split.calibration]
     probabilities = [
-        model.cut_probabilities(states, cue_tensor(trace, config.cues)).numpy()
+        model.cut_probabilities(states, cue_tensor(trace, config.cues))
         for trace, states in zip(traces, cache.states(traces), strict=True)
     ]
-    model.config.calibration = calibrate(split.calibration, probabilities)
+    model.config.calibration = calibrate(split.calibration, probabilities, fit_confidence=config.decision == "risk")
     return model
