@@ -4,8 +4,7 @@ import sys
 import pytest
 from datasets import Dataset
 
-from hcc_datasets import HCCError, Segmenter, segment
-from hcc_datasets.traces.layouts import Columns
+from hcc_datasets import segment
 from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.trace import MAX_CHARACTERS, MAX_SENTENCES, parse_trace
 
@@ -71,49 +70,6 @@ def test_rows_that_are_left_alone(response, status):
 @pytest.mark.parametrize("question", [None, " ", 3])
 def test_a_row_without_a_question(question):
     assert parse_trace(question, "One. Two.</think>5").value == "no_prompt"
-
-
-def turn(role, content):
-    return {"role": role, "content": content}
-
-
-def test_a_chat_gives_its_last_assistant_turn_and_the_question_before_it():
-    chat = [
-        turn("system", "s"),
-        turn("user", "q1"),
-        turn("assistant", "a1"),
-        turn("user", "q2"),
-        turn("assistant", "a2"),
-    ]
-    batch = {"messages": [[*chat, turn("user", "q3")], chat[:2], None, [], [None]]}
-    assert Columns().read(batch) == [("q2", "a2"), *[(None, None)] * 4]
-
-
-def test_column_names_in_another_case_or_named_by_the_user():
-    assert Columns().read({"Question": ["q"], "RESPONSE": ["r"]}) == [("q", "r")]
-    assert Columns("problem", "solution").read({"problem": ["q"], "solution": ["r"], "response": ["x"]}) == [("q", "r")]
-
-
-@pytest.mark.parametrize(
-    ("batch", "message"),
-    [
-        ({"text": ["t"], "id": [1]}, "no trace among the columns text, id.*response_column="),
-        ({"response": ["r"]}, "no question among.*question_column="),
-        ({"question": ["q"], "Response": ["r"], "RESPONSE": ["r"]}, "could each be the response"),
-        ({"messages": [[{"from": "human", "value": "q"}]]}, "'role' and a 'content'"),
-        ({"question": "q", "response": "r"}, "batched=True"),
-        ({"question": None, "response": None}, "batched=True"),
-        ({"messages": [turn("user", "q")]}, "batched=True"),
-    ],
-)
-def test_a_source_that_cannot_be_read_names_the_mend(batch, message):
-    with pytest.raises(HCCError, match=message):
-        Columns().read(batch)
-
-
-def test_a_named_column_must_exist():
-    with pytest.raises(HCCError, match=r"no column 'trace'. Name one of: response"):
-        Segmenter(response_column="trace")({"response": ["r"]})
 
 
 def test_segment_keeps_its_types_after_a_first_batch_without_sentences():

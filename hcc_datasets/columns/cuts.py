@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from datasets import Features, List, Value
 
 from hcc_datasets.model.decision import concluded_by
+from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, is_text
@@ -24,6 +25,13 @@ FEATURES = Features(
 )
 
 
+class Prediction(NamedTuple):
+    """For each sentence, its probability of being the last to keep, and its length in the backbone's tokens."""
+
+    probabilities: np.ndarray
+    token_counts: np.ndarray
+
+
 @dataclass(frozen=True)
 class Cut:
     """The defaults are typed stand-ins for null, so that a first batch of bad rows fixes the right column types."""
@@ -34,6 +42,7 @@ class Cut:
     confidence: float = float("nan")
     cut_probs: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.float32))
     removed_tokens: int = 0
+    deleted: Sequence[Span] = ()
 
     @classmethod
     def left_alone(cls, status: Status, response: object) -> "Cut":
@@ -47,13 +56,15 @@ class Cut:
         deleted = sentences_after(trace, last_kept)
         if not deleted:
             return cls(Status.UNCHANGED.value, trace.response, confidence=1.0, cut_probs=probabilities)
+        spans = spans_of(trace, deleted)
         return cls(
             status=Status.CUT.value,
-            response=delete_spans(trace.response, spans_of(trace, deleted)),
+            response=delete_spans(trace.response, spans),
             cut_end=trace.sentences[last_kept].end,
             confidence=float(concluded_by(probabilities)[last_kept]),
             cut_probs=probabilities,
             removed_tokens=int(token_counts[deleted].sum()),
+            deleted=spans,
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import tee
@@ -16,8 +16,10 @@ from datasets.utils import tqdm
 from transformers import PreTrainedTokenizerBase
 
 import hcc_datasets
-from hcc_datasets.columns.cuts import FEATURES, Cut, to_columns
+from hcc_datasets.columns.batches import Batch, to_rows, with_columns
+from hcc_datasets.columns.cuts import FEATURES, Cut, Prediction, to_columns
 from hcc_datasets.columns.loading import digest, load_cutter, pack, unpack
+from hcc_datasets.columns.reader import Reader
 from hcc_datasets.columns.workers import settle_threads, worker_device
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
@@ -26,9 +28,8 @@ from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, low
 from hcc_datasets.model.devices import DTYPES, check_device
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.cues import compute_cues
-from hcc_datasets.traces.layouts import Batch, Columns
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.trace import Trace, in_groups, parse_trace
+from hcc_datasets.traces.trace import Trace, in_groups
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class CutOptions:
     device: str | None
     dtype: str | None
     token_budget: int | None
-    columns: Columns
+    reader: Reader
 
     def __post_init__(self) -> None:
         if not isinstance(self.risk, int | float) or not 0 < self.risk < 1:
@@ -65,6 +66,9 @@ class HCCCutter:
         device: By default CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
         dtype: The backbone's precision. By default bfloat16 where the device has it, else float32.
         token_budget: The most tokens that the backbone reads at once, which is what bounds memory.
+        question_column, response_column, reasoning_column: Override what is detected. A response column may hold
+            text, lists of texts or chats. A reasoning column holds bare reasoning, and the response is then its reply.
+        trace_index: Which of a column's traces to describe. By default a chat's last, or a list's first.
     """
 
     def __init__(
@@ -78,8 +82,9 @@ class HCCCutter:
         dtype: str | torch.dtype | None = None,
         token_budget: int | None = None,
         question_column: str | None = None,
-        response_column: str | None = None,
-        messages_column: str | None = None,
+        response_column: str | Sequence[str] | None = None,
+        reasoning_column: str | None = None,
+        trace_index: int | None = None,
     ) -> None:
         if risk is not None and decision == "most_likely":
             raise HCCError("decision='most_likely' takes no account of risk. Leave one of the two out.")
@@ -89,7 +94,7 @@ class HCCCutter:
             device=None if device is None else str(device),
             dtype=None if dtype is None else str(dtype).removeprefix("torch."),
             token_budget=token_budget,
-            columns=Columns(question_column, response_column, messages_column),
+            reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
         )
         self._revision = revision
         self._source: str | None = None
@@ -128,30 +133,39 @@ class HCCCutter:
         """The types of the added columns, which a streaming `map` cannot infer."""
         return FEATURES.copy()
 
-    def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> dict[str, list[Any]]:
-        settle_threads()
-        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), rank)
-        exchanges = self.options.columns.read(batch)
-        # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
-        parsed, ahead = tee(parse_trace(*exchange) for exchange in exchanges)
-        predicted = self._cut_traces((trace for trace in ahead if isinstance(trace, Trace)), rank)
-        rows = tqdm(exchanges, desc="Cutting this batch", unit="row", delay=1, leave=False, smoothing=0)
-        return to_columns(
-            [
-                Cut.left_alone(trace, response) if isinstance(trace, Status) else next(predicted)
-                for (_, response), trace in zip(rows, parsed, strict=True)
-            ]
-        )
+    @property
+    def longest_calibrated(self) -> float:
+        """The characters of reasoning past which the risk is not measured."""
+        return (self.model.config.calibration or {}).get("longest_characters", math.inf)
 
-    def recut(self, batch: Batch) -> dict[str, list[Any]]:
-        """For `map`: decide again from an earlier pass's `hcc_cut_probs`, at this risk and without the backbone."""
-        exchanges = self.options.columns.read(batch)
-        if "hcc_cut_probs" not in batch:
-            raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
-        decide = self._rule()
+    def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
+        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), rank)
+        exchanges = self.options.reader.read(to_rows(batch))
+        # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
+        parsed, ahead = tee(exchange.parse() for exchange in exchanges)
+        predicted = self.predict((trace for trace in ahead if isinstance(trace, Trace)), rank)
         cuts = []
-        for exchange, stored in zip(exchanges, batch["hcc_cut_probs"], strict=True):
-            trace = parse_trace(*exchange)
+        progress = tqdm(exchanges, desc="Cutting this batch", unit="row", delay=1, leave=False, smoothing=0)
+        for exchange, trace in zip(progress, parsed, strict=True):
+            if isinstance(trace, Status):
+                cuts.append(Cut.left_alone(trace, exchange.response))
+                continue
+            cuts.append(self.decide(trace, next(predicted)))
+            if trace.length > self.longest_calibrated:
+                warnings.warn(
+                    "Some traces are longer than any that this cutter was calibrated on "
+                    f"({self.longest_calibrated:,} characters). They are cut, but the risk is not measured for them.",
+                    stacklevel=1,
+                )
+        return with_columns(batch, to_columns(cuts), FEATURES)
+
+    def recut(self, batch: Batch) -> Any:
+        """For `map`: decide again from an earlier pass's `hcc_cut_probs`, at this risk and without the backbone."""
+        rows, cuts = to_rows(batch), []
+        for row, exchange in zip(rows, self.options.reader.read(rows), strict=True):
+            if "hcc_cut_probs" not in row:
+                raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
+            trace, stored = exchange.parse(), row["hcc_cut_probs"]
             if isinstance(trace, Status):
                 cuts.append(Cut.left_alone(trace, exchange.response))
                 continue
@@ -160,24 +174,34 @@ class HCCCutter:
                     f"A row has {len(trace.sentences)} sentences and {len(stored)} hcc_cut_probs, so its text or the "
                     "package has changed since they were computed. Map the cutter itself again."
                 )
-            probabilities = np.asarray(stored, dtype=np.float32)
-            cuts.append(Cut.after(decide(probabilities), trace, probabilities, self._tokenize([trace])[0].counts))
-        return to_columns(cuts)
+            cuts.append(self.decide(trace, self.recall(trace, stored)))
+        return with_columns(batch, to_columns(cuts), FEATURES)
 
-    def _cut_traces(self, traces: Iterator[Trace], rank: int | None) -> Iterator[Cut]:
-        decide = self._rule()
+    def predict(self, traces: Iterable[Trace], rank: int | None = None) -> Iterator[Prediction]:
+        """The model's pass, which starts when the first result is asked for."""
+        settle_threads()
         backbone = self._backbone_on(worker_device(self.options.device, rank))
         model = self.model.eval()
         torch.nn.Module.to(model, backbone.device)
         for group in in_groups(traces, token_budget=backbone.token_budget):
-            self._warn_if_longer_than_calibrated(group)
             tokenized = self._tokenize(group)
             for trace, tokens, states in zip(group, tokenized, backbone.states(tokenized), strict=True):
                 cues = torch.from_numpy(compute_cues(trace, model.config.cues))
                 probabilities = model.cut_probabilities(states, cues)
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
-                yield Cut.after(decide(probabilities), trace, probabilities, tokens.counts)
+                yield Prediction(probabilities, tokens.counts)
+
+    def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
+        """A prediction from the probabilities of an earlier pass."""
+        return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
+
+    def decide(self, trace: Trace, prediction: Prediction) -> Cut:
+        return Cut.after(self._rule()(prediction.probabilities), trace, *prediction)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publish the cutter with its card. The options are those of `HCCModel.push_to_hub`."""
+        return self.model.push_to_hub(repo_id, **options)
 
     def _rule(self) -> Callable[[np.ndarray], int]:
         """The function from a trace's probabilities to its last kept sentence."""
@@ -209,15 +233,6 @@ class HCCCutter:
 
     def _tokenize(self, traces: list[Trace]) -> list[Tokens]:
         return tokenize(self._tokenizer, [trace.question for trace in traces], [trace.pieces() for trace in traces])
-
-    def _warn_if_longer_than_calibrated(self, traces: list[Trace]) -> None:
-        longest = (self.model.config.calibration or {}).get("longest_characters", math.inf)
-        if any(trace.length > longest for trace in traces):
-            warnings.warn(
-                f"Some traces are longer than any that this cutter was calibrated on ({longest:,} characters). They "
-                "are cut, but the risk is not measured for them.",
-                stacklevel=1,
-            )
 
     def __getstate__(self) -> dict[str, Any]:
         """What `map` hashes to find its cache, and sends to workers: a description, the same before and after use."""

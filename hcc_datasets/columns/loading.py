@@ -53,7 +53,13 @@ def _folder(source: str, revision: str | None) -> Path:
 
 def pack(model: HCCModel) -> tuple[str, bytes]:
     """A model's settings and weights, in a form that is the same wherever the model came from."""
-    settings = {key: value for key, value in model.config.to_dict().items() if key not in _PROVENANCE}
+    # Without the defaults, so that a field that a later version or transformers adds does not change a digest.
+    defaults = HCCConfig().to_dict()
+    settings = {
+        key: value
+        for key, value in model.config.to_dict().items()
+        if key not in _PROVENANCE and (key not in defaults or value != defaults[key])
+    }
     weights = {name: tensor.detach().cpu().clone() for name, tensor in model.state_dict().items()}
     return json.dumps(settings, sort_keys=True), safetensors.torch.save(weights)
 

@@ -1,13 +1,14 @@
 """`segment`: the sentences of each row's reasoning."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from datasets import Features, List, Value
 
 import hcc_datasets
-from hcc_datasets.traces.layouts import Batch, Columns
-from hcc_datasets.traces.trace import find_sentences
+from hcc_datasets.columns.batches import Batch, to_rows, with_columns
+from hcc_datasets.columns.reader import Reader
 
 
 class Segmenter:
@@ -17,22 +18,24 @@ class Segmenter:
         self,
         *,
         question_column: str | None = None,
-        response_column: str | None = None,
-        messages_column: str | None = None,
+        response_column: str | Sequence[str] | None = None,
+        reasoning_column: str | None = None,
+        trace_index: int | None = None,
     ) -> None:
-        self.columns = Columns(question_column, response_column, messages_column)
+        self.reader = Reader.of(question_column, response_column, reasoning_column, trace_index)
 
     @property
     def features(self) -> Features:
         """The types of the added columns."""
         return Features({name: List(Value("int64")) for name in ("hcc_sentence_starts", "hcc_sentence_ends")})
 
-    def __call__(self, batch: Batch, *indices_or_rank: object) -> dict[str, list[np.ndarray]]:
-        rows = [find_sentences(response) for _, response in self.columns.read(batch, needs_question=False)]
-        return {
+    def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
+        rows = [exchange.sentences() for exchange in self.reader.read(to_rows(batch), needs_question=False)]
+        columns = {
             "hcc_sentence_starts": [np.array([span.start for span in row], dtype=np.int64) for row in rows],
             "hcc_sentence_ends": [np.array([span.end for span in row], dtype=np.int64) for row in rows],
         }
+        return with_columns(batch, columns, self.features)
 
     def __getstate__(self) -> dict[str, Any]:
         """`map` hashes this to find its cache, which another version of the package must not share."""

@@ -27,6 +27,7 @@ DELIMITERS = (
     Delimiter("◁think▷", "◁/think▷"),
     Delimiter("<|open|>think<|sep|>", "<|close|>think<|sep|>", ("<|open|>response<|sep|>", "<|close|>response<|sep|>")),
     Delimiter("<seed:think>", "</seed:think>"),
+    Delimiter("<|im_start|>think", "<|im_start|>answer", ("<|im_end|>",)),
 )
 
 
@@ -55,3 +56,14 @@ def find_parts(response: str) -> Parts | Status:
         reply = reply.replace(tag, "")
     start = whole.start + (len(delimiter.opener) if opened else 0)
     return Parts(Span(start, len(before)).stripped(response), reply.strip(), True)
+
+
+def is_tagged(response: str) -> bool:
+    parts = find_parts(response)
+    return isinstance(parts, Status) or parts.tagged
+
+
+def quotes_tags(text: str) -> bool:
+    """Whether the first opener stands in the middle, as in a system prompt that explains the tags."""
+    text = text.lstrip("\ufeff").lstrip()
+    return min((text.find(each.opener) for each in DELIMITERS if each.opener in text), default=0) > 0

@@ -9,9 +9,11 @@ from collections import defaultdict
 from hcc_datasets.traces.spans import Span
 
 # An escaped backslash or dollar is matched so that it is passed over: `\\[2pt]` opens no formula.
-_MARK = re.compile(r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|`+|^~~~+", re.M)
+_MARK = re.compile(
+    r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|`+|^~~~+|</?tool_call>", re.M
+)
 _BRACE = re.compile(r"\\.|[{}]", re.S)
-_OPENER_OF = {r"\]": r"\[", r"\)": r"\("}
+_OPENER_OF = {r"\]": r"\[", r"\)": r"\(", "</tool_call>": "<tool_call>"}
 _TEXT_COMMAND = re.compile(r"\\(?:text|mathrm|mbox|operatorname)[a-z]{0,2}\s?\{[^{}]*\}")
 _PROSE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}|[.?!]\s+[A-Z][a-z]+[ ,]|[。！？]")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")

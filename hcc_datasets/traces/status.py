@@ -17,3 +17,5 @@ class Status(Enum):
     NO_REASONING = "no_reasoning"
     NO_ANSWER = "no_answer"
     NO_PROMPT = "no_prompt"
+    PROGRAMMING = "programming"
+    NOT_SELECTED = "not_selected"

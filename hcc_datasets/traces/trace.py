@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from hcc_datasets.traces.answers import answer_block, final_answer, last_box, last_statement
-from hcc_datasets.traces.delimiters import find_parts
+from hcc_datasets.traces.delimiters import Parts, find_parts
 from hcc_datasets.traces.mentions import is_mentioned
 from hcc_datasets.traces.sentences import is_finished, split_sentences
 from hcc_datasets.traces.spans import Span
@@ -42,6 +42,10 @@ class Trace:
         """The characters of the reasoning."""
         return self.sentences[-1].end - self.sentences[0].start
 
+    @property
+    def reasoning(self) -> str:
+        return self.response[self.sentences[0].start : self.sentences[-1].end]
+
     def pieces(self) -> list[str]:
         """The sentences as the backbone reads them: each with the white space before it, and LF line ends."""
         edges = [self.sentences[0].start, *(sentence.end for sentence in self.sentences)]
@@ -53,15 +57,20 @@ def is_text(value: object) -> bool:
     return isinstance(value, str) and not _SURROGATE.search(value)
 
 
-def find_sentences(response: object) -> list[Span]:
+def find_sentences(response: object, *, reply: str | None = None, within: Span | None = None) -> list[Span]:
     """The sentences of the reasoning, whether or not it reaches an answer; none for a response that is unreadable."""
-    reasoning = _read_reasoning(response)
+    reasoning = _read_reasoning(response, reply, within)
     return [] if isinstance(reasoning, Status) else reasoning[0]
 
 
-def parse_trace(question: object, response: object) -> Trace | Status:
-    """Take a row's question and response apart, or say why the row has to be left alone."""
-    reasoning = _read_reasoning(response)
+def parse_trace(
+    question: object, response: object, *, reply: str | None = None, within: Span | None = None
+) -> Trace | Status:
+    """Take a row's question and response apart, or say why the row has to be left alone.
+
+    With `reply`, the response is bare reasoning and this followed it. With `within`, only that part of it is read.
+    """
+    reasoning = _read_reasoning(response, reply, within)
     if isinstance(reasoning, Status):
         return reasoning
     sentences, reply, tagged = reasoning
@@ -78,7 +87,8 @@ def parse_trace(question: object, response: object) -> Trace | Status:
         if afterword > _LONGEST_AFTERWORD and not is_finished(sentences[-1].of(response)):
             return Status.UNCLOSED
 
-    if not is_text(question) or not str(question).strip():
+    # OpenCodeReasoning has a dash for the questions that it may not reprint.
+    if not is_text(question) or str(question).strip() in ("", "-"):
         return Status.NO_PROMPT
     if len(str(question)) > MAX_CHARACTERS:
         return Status.TOO_LONG
@@ -100,19 +110,28 @@ def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Tr
         yield group
 
 
-def _read_reasoning(response: object) -> tuple[list[Span], str, bool] | Status:
+def _read_reasoning(response: object, reply: str | None, within: Span | None) -> tuple[list[Span], str, bool] | Status:
     if response is None:
         return Status.MISSING
-    if isinstance(response, str) and len(response) > MAX_CHARACTERS:
-        return Status.TOO_LONG
-    if not isinstance(response, str) or not is_text(response):
+    if not isinstance(response, str):
         return Status.NOT_TEXT
-    if not response.strip():
+    text = within.of(response) if within else response
+    if len(text) + len(reply or "") > MAX_CHARACTERS:
+        return Status.TOO_LONG
+    if not is_text(text) or not is_text(reply or ""):
+        return Status.NOT_TEXT
+    if not text.strip():
         return Status.EMPTY
-    parts = find_parts(response)
+    parts = find_parts(text)
     if isinstance(parts, Status):
         return parts
-    sentences = [span.shifted(parts.reasoning.start) for span in split_sentences(parts.reasoning.of(response))]
+    if reply is not None:
+        # A server leaves the reply empty when the reasoning hits the token limit.
+        if not reply.strip() and not parts.tagged:
+            return Status.UNCLOSED
+        parts = Parts(parts.reasoning, parts.reply or reply.strip(), True)
+    start = parts.reasoning.start + (within.start if within else 0)
+    sentences = [span.shifted(start) for span in split_sentences(parts.reasoning.of(text))]
     if len(sentences) > MAX_SENTENCES:
         return Status.TOO_LONG
     return (sentences, parts.reply, parts.tagged) if sentences else Status.NO_REASONING

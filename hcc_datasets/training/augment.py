@@ -45,5 +45,5 @@ def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> 
 
 def without_reply(trace: Trace) -> Trace | None:
     """The reasoning alone, as untagged corpora hold it, if it has the same sentences and an answer of its own."""
-    bare = parse_trace(trace.question, trace.response[trace.sentences[0].start : trace.sentences[-1].end])
+    bare = parse_trace(trace.question, trace.reasoning)
     return bare if trace.reply and isinstance(bare, Trace) else None

@@ -1,0 +1,248 @@
+"""One row in the layout of each public corpus. `make(text)` builds it around the reasoning `text`."""
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+QUESTION = "A baker packs 84 rolls into bags of 6 and sells each bag for $3. How much does she earn?"
+KEPT = (
+    "First I need the number of bags. There are 84 rolls and 6 go in a bag, so 84 / 6 = 14 bags.\n\n"
+    "Each bag sells for $3, so she earns 14 * 3 = 42 dollars. So the answer is 42."
+)
+WHOLE = KEPT + (
+    "\n\nWait, let me double-check. 14 bags of 6 rolls is 84 rolls, which matches.\n\n"
+    "Alternatively, one roll brings in $0.50, and 84 * 0.50 = 42. Same result. I am confident that it is 42."
+)
+REPLY = "She fills 14 bags and earns $\\boxed{42}$ dollars."
+REFERENCE = "She has 14 bags. They bring in \\boxed{42} dollars. To check, divide by 3. That gives 14 again."
+SYSTEM = "Think inside <|begin_of_thought|> and <|end_of_thought|>. Then answer. Use a \\boxed{box}. Be brief."
+
+
+class Corpus(NamedTuple):
+    make: Callable[[str], dict]
+    main: str
+    """Where the trace is that a trainer would use."""
+
+
+def think(text):
+    return f"<think>\n{text}\n</think>\n\n{REPLY}"
+
+
+def thought(text):
+    solution = f"<|begin_of_solution|>\n\n{REPLY}\n\n<|end_of_solution|>"
+    return f"<|begin_of_thought|>\n\n{text}\n\n<|end_of_thought|>\n\n{solution}"
+
+
+def other(text):
+    """A second generation for the same problem."""
+    return text.replace("First I need", "I will start with")
+
+
+def turn(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+def chat(content, **more):
+    return [turn("user", QUESTION), turn("assistant", content, **more)]
+
+
+def sharegpt(content, speakers=("human", "gpt"), key="value"):
+    return [{"from": speaker, key: text} for speaker, text in zip(speakers, (QUESTION, content), strict=True)]
+
+
+def am_distilled(text):
+    info = {"source": "own", "reference_answer": None, "test_case": None, "think_content": None, "answer_content": None}
+    content = f"<think>{text}</think><answer>{REPLY}</answer>"
+    return {
+        "messages": [
+            turn("user", QUESTION, info={**info, "reference_answer": "42"}),
+            turn("assistant", content, info={**info, "think_content": text, "answer_content": REPLY}),
+        ]
+    }
+
+
+CORPORA = {
+    "plain": Corpus(lambda t: {"question": QUESTION, "response": think(t), "gold": "042"}, "response"),
+    "OpenR1-Math-220k": Corpus(
+        lambda t: {
+            "problem": QUESTION,
+            "solution": REFERENCE,
+            "answer": "42",
+            "is_reasoning_complete": [True, True, False],
+            "generations": [think(other(t)), think(t), "<think>\nIt starts. It breaks"],
+            "correctness_llama": None,
+            "correctness_count": 2,
+            "messages": chat(think(t)),
+        },
+        "messages[1].content",
+    ),
+    "Mixture-of-Thoughts": Corpus(
+        lambda t: {"messages": chat(think(t)), "num_tokens": 200, "source": "own"}, "messages[1].content"
+    ),
+    "OpenThoughts-114k": Corpus(
+        lambda t: {"system": SYSTEM, "conversations": sharegpt(thought(t), ("user", "assistant"))},
+        "conversations[1].value",
+    ),
+    "OpenThoughts-114k metadata": Corpus(
+        lambda t: {
+            "problem": QUESTION,
+            "deepseek_reasoning": t,
+            "deepseek_solution": REPLY,
+            "ground_truth_solution": REFERENCE,
+            "domain": "math",
+        },
+        "deepseek_reasoning",
+    ),
+    "OpenThoughts-114k-math": Corpus(
+        lambda t: {
+            "problem": QUESTION,
+            "solution": REFERENCE,
+            "messages": chat(REFERENCE),
+            "system": SYSTEM,
+            "conversations": sharegpt(thought(t), ("user", "assistant")),
+            "generated_token_count": 200,
+        },
+        "conversations[1].value",
+    ),
+    "OpenThoughts3-1.2M": Corpus(
+        lambda t: {"difficulty": None, "domain": "math", "conversations": sharegpt(think(t))}, "conversations[1].value"
+    ),
+    "Bespoke-Stratos-17k": Corpus(
+        lambda t: {"system": SYSTEM, "conversations": sharegpt(thought(t), ("user", "assistant"), "content")},
+        "conversations[1].content",
+    ),
+    "s1K": Corpus(
+        lambda t: {
+            "solution": REFERENCE,
+            "question": QUESTION,
+            "cot_type": "math",
+            "metadata": "{'answer': '42'}",
+            "cot": None,
+            "thinking_trajectories": [t],
+            "attempt": REPLY,
+        },
+        "thinking_trajectories[0]",
+    ),
+    "s1K tokenized": Corpus(
+        lambda t: {
+            "text": f"<|im_start|>system\nHelp.<|im_end|>\n<|im_start|>user\n{QUESTION}<|im_end|>\n"
+            f"<|im_start|>assistant\n<|im_start|>think\n{t}\n<|im_start|>answer\n{REPLY}<|im_end|>\n"
+        },
+        "text",
+    ),
+    "s1K-1.1": Corpus(
+        lambda t: {
+            "solution": REFERENCE,
+            "question": QUESTION,
+            "gemini_thinking_trajectory": other(t),
+            "gemini_attempt": REPLY,
+            "deepseek_thinking_trajectory": t,
+            "deepseek_attempt": REPLY,
+            "deepseek_grade_reason": REFERENCE,
+        },
+        "deepseek_thinking_trajectory",
+    ),
+    "LIMO": Corpus(
+        lambda t: {"question": QUESTION, "solution": f"{t}\n\n**Final Answer**\n\\boxed{{42}}", "answer": "042"},
+        "solution",
+    ),
+    "OpenMathReasoning": Corpus(
+        lambda t: {
+            "expected_answer": "42",
+            "problem": QUESTION,
+            "generated_solution": think(t),
+            "pass_rate_72b_tir": "n/a",
+        },
+        "generated_solution",
+    ),
+    "OpenCodeReasoning": Corpus(
+        lambda t: {"id": "a1", "input": QUESTION, "output": think(t), "solution": "print(42)", "split": "train"},
+        "output",
+    ),
+    "Llama-Nemotron-Post-Training": Corpus(
+        lambda t: {
+            "input": [turn("user", QUESTION)],
+            "output": think(t),
+            "reasoning": "on",
+            "system_prompt": "detailed thinking on",
+        },
+        "output",
+    ),
+    "Nemotron-Post-Training v1": Corpus(
+        lambda t: {
+            "reasoning": "on",
+            "messages": [turn("user", QUESTION, tool_calls=[]), turn("assistant", think(t), tool_calls=[])],
+            "metadata": json.dumps({"expected_answer": "$42$"}),
+        },
+        "messages[1].content",
+    ),
+    "AM-DeepSeek-R1-Distilled-1.4M": Corpus(am_distilled, "messages[1].content"),
+    "DeepMath-103K": Corpus(
+        lambda t: {
+            "question": QUESTION,
+            "final_answer": "42",
+            "r1_solution_1": f"{t}\n</think>\n{REPLY}",
+            "r1_solution_2": f"{other(t)}\n</think>\n{REPLY}",
+            "r1_solution_3": f"{t}\n</think>\n{REPLY}",
+        },
+        "r1_solution_1",
+    ),
+    "Dolphin-R1": Corpus(
+        lambda t: {"messages": [turn("system", "Help."), turn("user", QUESTION)], "reasoning": t, "answer": REPLY},
+        "reasoning",
+    ),
+    "Multilingual-Thinking": Corpus(
+        lambda t: {
+            "reasoning_language": "English",
+            "developer": "Help.",
+            "user": QUESTION,
+            "analysis": t,
+            "final": REPLY,
+            "messages": [turn("user", QUESTION, thinking=None), turn("assistant", REPLY, thinking=t)],
+        },
+        "messages[1].thinking",
+    ),
+    "LLaMA-Factory alpaca": Corpus(
+        lambda t: {"instruction": QUESTION, "input": "", "output": think(t), "history": [[QUESTION, think(other(t))]]},
+        "output",
+    ),
+    "LLaMA-Factory sharegpt": Corpus(
+        lambda t: {
+            "conversations": [
+                *sharegpt(think(other(t))),
+                {"from": "function_call", "value": "{}"},
+                {"from": "observation", "value": REFERENCE},
+                *sharegpt(think(t)),
+            ],
+            "tools": "[]",
+        },
+        "conversations[5].value",
+    ),
+    "trl plain": Corpus(lambda t: {"prompt": QUESTION, "completion": think(t)}, "completion"),
+    "trl chat": Corpus(
+        lambda t: {"prompt": [turn("user", QUESTION)], "completion": [turn("assistant", think(t))]},
+        "completion[0].content",
+    ),
+    "reasoning keys": Corpus(
+        lambda t: {"messages": chat(REPLY, reasoning_content=t, reasoning=t, thinking=t)},
+        "messages[1].reasoning_content",
+    ),
+    "Mistral chunks": Corpus(
+        lambda t: {
+            "messages": [
+                turn("user", [{"type": "text", "text": QUESTION, "thinking": None}]),
+                turn(
+                    "assistant",
+                    [
+                        {"type": "thinking", "text": None, "thinking": t},
+                        {"type": "text", "text": REPLY, "thinking": None},
+                    ],
+                ),
+            ]
+        },
+        "messages[1].content[0].thinking",
+    ),
+    "a copy inside JSON": Corpus(
+        lambda t: {"Question": QUESTION, "RESPONSE": think(t), "raw": json.dumps({"thoughts": t})}, "RESPONSE"
+    ),
+}

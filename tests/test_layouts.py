@@ -1,0 +1,103 @@
+"""Finding questions and traces in a row, with no flags."""
+
+import pytest
+from corpora import CORPORA, KEPT, QUESTION, REFERENCE, REPLY, WHOLE, chat, other, think, turn
+from datasets import Dataset
+
+from hcc_datasets import HCCError, Segmenter, hcc_cut, segment
+from hcc_datasets.traces.layouts import Columns
+from hcc_datasets.traces.paths import spell
+
+
+def main(row, index=None, **columns):
+    return Columns(**columns).detect([row]).main(row, index)
+
+
+@pytest.mark.parametrize("name", CORPORA)
+def test_the_trace_that_a_trainer_would_use(name):
+    exchange = main(CORPORA[name].make(WHOLE))
+    trace = exchange.parse()
+    assert (spell(exchange.path), trace.question, trace.answer) == (CORPORA[name].main, QUESTION, "42")
+    assert trace.reasoning.startswith(WHOLE)
+
+
+@pytest.mark.parametrize("name", CORPORA)
+def test_the_map_functions_read_every_layout(name):
+    ds = Dataset.from_list([CORPORA[name].make(WHOLE)])
+    [row] = ds.map(hcc_cut, batched=True).map(segment, batched=True)
+    assert row["hcc_response"] == main(CORPORA[name].make(KEPT)).response
+    assert row["hcc_cut_end"] in row["hcc_sentence_ends"]
+
+
+def test_trace_index_picks_another_trace_of_the_column():
+    row = {"problem": QUESTION, "generations": ["a</think>1", "b</think>2"]}
+    assert [main(row, index).response for index in (None, 1, -2, 2)] == ["a</think>1", "b</think>2", "a</think>1", None]
+
+
+def test_a_chat_gives_its_last_assistant_turn_and_the_question_before_it():
+    turns = [turn("system", "s"), turn("user", "q1"), turn("assistant", "a1"), turn("User", "q2"), turn("GPT", "a2")]
+    rows = [{"messages": value} for value in ([*turns, turn("user", "q3")], turns[:2], None, [], [None])]
+    layout = Columns().detect(rows)
+    assert [layout.main(row).response for row in rows] == ["a2", None, None, None, None]
+    assert layout.main(rows[0]).question == "q2"
+
+
+def test_named_columns_override_what_is_detected():
+    row = {"question": "q", "response": "r", "task": QUESTION, "scratch": WHOLE, "said": REPLY}
+    trace = main(row, question="task", responses=("said",), reasoning="scratch").parse()
+    assert (trace.question, trace.reasoning, trace.reply) == (QUESTION, WHOLE, REPLY)
+
+
+def test_tags_find_a_trace_under_any_name():
+    assert main({"question": QUESTION, "teacher": think(WHOLE), "note": REFERENCE}).path == ("teacher",)
+
+
+@pytest.mark.parametrize(
+    ("row", "status"),
+    [
+        ({"input": [turn("user", QUESTION)], "output": REFERENCE, "reasoning": "off"}, "no_reasoning"),
+        ({"input": "-", "output": think(WHOLE)}, "no_prompt"),
+        ({"messages": chat("", reasoning_content=WHOLE)}, "unclosed"),
+        ({"messages": chat([{"type": "thinking", "thinking": WHOLE, "closed": False}])}, "unclosed"),
+        ({"problem": QUESTION, "generated_solution": None}, "missing"),
+        ({"problem": QUESTION, "generations": []}, "missing"),
+        ({"messages": chat(None)[:1], "reasoning": "", "answer": REPLY}, "no_reasoning"),
+    ],
+)
+def test_rows_that_their_layout_rules_out(row, status):
+    assert main(row).parse().value == status
+
+
+def test_what_was_detected_is_said():
+    rows = [CORPORA["OpenR1-Math-220k"].make(WHOLE)]
+    said = Columns().detect(rows).describe(rows)
+    assert said == "traces in messages[].content, generations[]; questions in the user's turns and problem"
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        ({"text": ["t"], "id": [1]}, "no trace among the columns text, id.*response_column="),
+        ({"problem": [QUESTION], "solution": [REFERENCE]}, "solution could as well be a reference"),
+        ({"question": ["q"], "a": [think(WHOLE)], "b": [think(other(WHOLE))]}, "a and b each hold traces"),
+        ({"response": ["r"]}, "no question among.*question_column="),
+        ({"question": ["q"], "Response": ["r"], "RESPONSE": ["r"]}, "could each be the response"),
+        ({"messages": [[{"who": "human", "said": "q"}]]}, "'role' and a 'content'"),
+        ({"messages": ['[{"role": "user", "content": "q"}]']}, "json.loads"),
+        ({"question": "q", "response": "r"}, "batched=True"),
+        ({"question": None, "response": None}, "batched=True"),
+        ({"messages": [turn("user", "q")]}, "batched=True"),
+    ],
+)
+def test_a_source_that_cannot_be_read_names_the_mend(batch, message):
+    with pytest.raises(HCCError, match=message):
+        hcc_cut(batch)
+
+
+def test_a_named_column_must_exist():
+    with pytest.raises(HCCError, match=r"no column 'trace'. Name one of: response"):
+        Segmenter(response_column="trace")({"response": ["r"]})
+
+
+def test_an_empty_batch_gives_empty_columns():
+    assert hcc_cut({"question": [], "response": []})["hcc_status"] == []
