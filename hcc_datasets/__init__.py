@@ -8,10 +8,22 @@ from hcc_datasets.errors import HCCError
 if TYPE_CHECKING:
     from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
     from hcc_datasets.columns.segmenter import Segmenter, segment
+    from hcc_datasets.corpus.cleaner import Cleaner
+    from hcc_datasets.corpus.in_memory import clean_dataset
     from hcc_datasets.model import HCCConfig, HCCModel
 
 __version__ = "0.1.0"
-__all__ = ["HCCConfig", "HCCCutter", "HCCError", "HCCModel", "Segmenter", "hcc_cut", "segment"]
+__all__ = [
+    "Cleaner",
+    "HCCConfig",
+    "HCCCutter",
+    "HCCError",
+    "HCCModel",
+    "Segmenter",
+    "clean_dataset",
+    "hcc_cut",
+    "segment",
+]
 
 # Imported on first use, so that the text-only functions never load torch.
 _HOMES = {
@@ -21,6 +33,8 @@ _HOMES = {
     "hcc_cut": "columns.cutter",
     "Segmenter": "columns.segmenter",
     "segment": "columns.segmenter",
+    "Cleaner": "corpus.cleaner",
+    "clean_dataset": "corpus.in_memory",
 }
 
 

@@ -9,12 +9,14 @@ import json
 import random
 import resource
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +31,9 @@ from hcc_datasets.traces.trace import Trace, parse_trace
 
 LONGEST = 16_000
 ROUNDS = 3
+SCALE_ROWS = 2000
+# Memory comes before any model is loaded here, since a child starts with its parent's peak.
+PARTS = ("memory", "scale", "speed", "clean", "text")
 SMOLLM2_135M = {
     "vocab_size": 49152,
     "hidden_size": 576,
@@ -73,14 +78,18 @@ def race(stock: PreTrainedModel, ours: Callable[[slice], object], traces: list[T
     }
 
 
+def pick_traces(rows: list[dict], count: int) -> list[Trace]:
+    parsed = (parse_trace(row["question"], row["response"]) for row in rows if len(row["response"]) < LONGEST)
+    usable = [trace for trace in parsed if isinstance(trace, Trace)]
+    return random.Random(0).sample(usable, min(count, len(usable)))
+
+
 def speed_on_traces(rows: list[dict], count: int) -> dict[str, float]:
     from datasets import Dataset
 
     from hcc_datasets import hcc_cut
 
-    parsed = (parse_trace(row["question"], row["response"]) for row in rows if len(row["response"]) < LONGEST)
-    usable = [trace for trace in parsed if isinstance(trace, Trace)]
-    traces = random.Random(0).sample(usable, min(count + 1, len(usable)))
+    traces = pick_traces(rows, count + 1)
     config = hcc_cut.model.config
     tokens = tokenize(load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])
     stock = AutoModel.from_pretrained(config.backbone, revision=config.backbone_revision, dtype=torch.float32)
@@ -112,8 +121,54 @@ def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
 
     ds = Dataset.from_list([{"question": row["question"], "response": row["response"]} for row in rows])
     elapsed = seconds(lambda: ds.map(HCCCutter(device="cpu"), batched=True, batch_size=len(ds)))
+    return {"rows": len(ds), "seconds": round(elapsed), "peak_gb": peak_gb()}
+
+
+def peak_gb() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"rows": len(ds), "seconds": round(elapsed), "peak_gb": round(peak / 1e9, 2)}
+    return round(peak / 1e9, 3)
+
+
+def time_clean(rows: Iterable[dict], **options: Any) -> float:
+    """All of `hcc clean` after the loading of the model: the scan, the cuts, the shards and the card."""
+    from hcc_datasets import hcc_cut
+    from hcc_datasets.corpus.manifest import Options
+    from hcc_datasets.corpus.run import Job, run
+    from hcc_datasets.corpus.sources import find_source
+
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "source.jsonl")
+        with source.open("w") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        job = Job(find_source([str(source)]), Path(scratch, "output"), Options(**options), hcc_cut)
+        return seconds(partial(run, job, lambda line: None))
+
+
+def clean_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
+    from datasets import Dataset
+
+    from hcc_datasets import hcc_cut
+
+    rows = [{"question": trace.question, "response": trace.response} for trace in pick_traces(rows, count + 1)]
+    time_clean(rows[:1])
+    parts = [rows[1 + turn :: ROUNDS] for turn in range(ROUNDS)]
+    times = [(seconds(partial(Dataset.from_list(part).map, hcc_cut, batched=True)), time_clean(part)) for part in parts]
+    bare, whole = np.sum(times, axis=0)
+    return {"traces": len(rows) - 1, "throughput_kept": round(float(bare / whole), 3)}
+
+
+def clean_at_size(rows: list[dict], repeats: int) -> dict[str, float]:
+    """Run in a process of its own. One row in a hundred is cut, so that the rest of the work shows."""
+    pairs = [{"question": row["question"], "response": row["response"]} for row in rows]
+    block = [{**pairs[index % len(pairs)], "cut": index % 100 == 0} for index in range(SCALE_ROWS)]
+    time_clean(block[:1])
+    elapsed = time_clean((row for _ in range(repeats) for row in block), only=["cut=true"])
+    return {"rows": repeats * SCALE_ROWS, "seconds": round(elapsed, 1), "peak_gb": peak_gb()}
+
+
+def in_child(work: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as child:
+        return child.submit(work, *arguments).result()
 
 
 def text_growth() -> float:
@@ -130,31 +185,46 @@ def text_growth() -> float:
     return round(max(best(unit, 15_000) / best(unit, 1_500) for unit in HOSTILE), 1)
 
 
+def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple[object, dict[str, bool]]:
+    """One part's figures, and whether they meet its targets."""
+    if part == "memory":
+        found = in_child(memory_of_one_batch, random.Random(0).sample(rows, min(arguments.memory_rows, len(rows))))
+        return found, {"peak_gb < 2": found["peak_gb"] < 2}
+    if part == "scale":
+        small, large = (in_child(clean_at_size, rows, repeats) for repeats in (1, 10))
+        return [small, large], {
+            "time grows <= 11 times": large["seconds"] <= 11 * small["seconds"],
+            "memory grows < 10%": large["peak_gb"] < 1.1 * small["peak_gb"],
+        }
+    if part == "clean":
+        found = clean_against_cutter(rows, 3 * arguments.speed_rows)
+        return found, {"throughput_kept >= 0.9": found["throughput_kept"] >= 0.9}
+    if part == "speed":
+        found = speed_on_traces(rows, arguments.speed_rows) if rows else speed_on_random_weights(arguments.speed_rows)
+        return found, {"speedup >= 4": found["speedup"] >= 4}
+    growth = text_growth()
+    return growth, {"text_growth <= 20": growth <= 20}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, nargs="?")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--speed-rows", type=int, default=24)
-    parser.add_argument("--memory-rows", type=int, default=1000, help="0 leaves the memory test out")
+    parser.add_argument("--memory-rows", type=int, default=1000)
     arguments = parser.parse_args()
-
-    device = pick_device()
-    report: dict = {"device": str(device), "dtype": str(pick_dtype(device)), "threads": torch.get_num_threads()}
-    report["text_growth"] = text_growth()
+    rows = []
     if arguments.traces:
         with arguments.traces.open(encoding="utf-8-sig") as lines:
             rows = [json.loads(line) for line in lines if line.strip()]
-        if arguments.memory_rows:
-            # Before any model is loaded here, since a child starts with its parent's peak.
-            with ProcessPoolExecutor(1, get_context("spawn")) as child:
-                batch = random.Random(0).sample(rows, min(arguments.memory_rows, len(rows)))
-                report["memory"] = child.submit(memory_of_one_batch, batch).result()
-        report["speed"] = speed_on_traces(rows, arguments.speed_rows)
-    else:
-        report["speed"] = speed_on_random_weights(arguments.speed_rows)
 
-    met = {"speedup >= 4": report["speed"]["speedup"] >= 4, "text_growth <= 20": report["text_growth"] <= 20}
-    if "memory" in report:
-        met["peak_gb < 2"] = report["memory"]["peak_gb"] < 2
+    device = pick_device()
+    report: dict = {"device": str(device), "dtype": str(pick_dtype(device)), "threads": torch.get_num_threads()}
+    met: dict[str, bool] = {}
+    for part in PARTS:
+        if part in arguments.only and (rows or part in ("speed", "text")):
+            report[part], targets = measure(part, rows, arguments)
+            met |= targets
     print(json.dumps({**report, "targets": met}, indent=2))
     sys.exit(not all(met.values()))
 

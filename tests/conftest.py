@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import datasets
@@ -8,7 +9,7 @@ import torch
 from hypothesis import HealthCheck, settings
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from hcc_datasets import HCCConfig, HCCModel
+from hcc_datasets import HCCConfig, HCCModel, cli
 from hcc_datasets.traces.cues import cue_names
 from hcc_datasets.training.recipes import RECIPES
 
@@ -73,3 +74,28 @@ def make_tiny_model(tiny_backbone):
         return HCCModel(HCCConfig(**{**fields, **overrides})).eval()
 
     return make
+
+
+@pytest.fixture(scope="session")
+def tiny_cutter(make_tiny_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cutters") / "tiny"
+    make_tiny_model().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def hcc(monkeypatch, capsys, tmp_path):
+    """Runs the command in `tmp_path` and returns what it printed. An error is a SystemExit with its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["hcc", *map(str, arguments)])
+        capsys.readouterr()
+        try:
+            cli.main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        return capsys.readouterr().out
+
+    return run

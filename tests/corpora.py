@@ -50,6 +50,18 @@ def sharegpt(content, speakers=("human", "gpt"), key="value"):
     return [{"from": speaker, key: text} for speaker, text in zip(speakers, (QUESTION, content), strict=True)]
 
 
+def numbered(count):
+    """Rows that all differ."""
+    return [
+        {"id": n, "question": f"{n}. {QUESTION}", "response": think(WHOLE.replace("84", str(n))), "gold": f"0{n}"}
+        for n in range(count)
+    ]
+
+
+def jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
 def am_distilled(text):
     info = {"source": "own", "reference_answer": None, "test_case": None, "think_content": None, "answer_content": None}
     content = f"<think>{text}</think><answer>{REPLY}</answer>"

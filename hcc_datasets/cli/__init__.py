@@ -5,10 +5,13 @@ import sys
 import typer
 
 from hcc_datasets import HCCError, __version__
+from hcc_datasets.cli.clean import clean
+from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(train)
+for command in (clean, publish, train):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:

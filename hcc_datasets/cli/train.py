@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from hcc_datasets.cli.options import require
 from hcc_datasets.errors import HCCError
 
 
@@ -30,10 +30,7 @@ def train(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
 ) -> None:
     """Train a cutter on labelled traces and calibrate its risk. A stopped run goes on from its cached states."""
-    if not find_spec("accelerate"):
-        raise HCCError(
-            "Training needs accelerate. Install this package with its `train` extra, or `pip install accelerate`."
-        )
+    require("train", "accelerate")
     _check_output(output)
 
     import torch

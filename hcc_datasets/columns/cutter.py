@@ -129,6 +129,10 @@ class HCCCutter:
         return self.options.risk
 
     @property
+    def decision(self) -> str:
+        return self.options.decision or self.model.config.decision
+
+    @property
     def features(self) -> Features:
         """The types of the added columns, which a streaming `map` cannot infer."""
         return FEATURES.copy()
@@ -206,7 +210,7 @@ class HCCCutter:
     def _rule(self) -> Callable[[np.ndarray], int]:
         """The function from a trace's probabilities to its last kept sentence."""
         config = self.model.config
-        if (self.options.decision or config.decision) == "most_likely":
+        if self.decision == "most_likely":
             return lambda probabilities: int(probabilities.argmax())
         if not config.calibration:
             raise HCCError(

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import safetensors.torch
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub.errors import HFValidationError, HTTPError
 
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import backbone_identity
+from hcc_datasets.resources import read_resource
+from hcc_datasets.storage import atomically, write_json
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 # Fields that say where and by what a config was saved, and have no bearing on a cut.
 _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")
 
@@ -30,7 +32,20 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
         raise OSError(f"{source!r} is not a cutter but a {model_type} model. {mend}")
     if not (folder / WEIGHTS).is_file():
         raise OSError(f"The cutter {source!r} has no weights: {WEIGHTS} is missing. Fetch it again.")
-    return HCCModel.from_pretrained(folder)
+    model = HCCModel.from_pretrained(folder)
+    if folder == SHIPPED:
+        model.card = read_resource("model_card/README.md")
+    elif (folder / CARD).is_file():
+        model.card = (folder / CARD).read_text(encoding="utf-8-sig")
+    return model
+
+
+def save_head(model: HCCModel, folder: Path) -> None:
+    """Just what `load_cutter` needs."""
+    settings, weights = pack(model)
+    with atomically(folder / WEIGHTS) as file:
+        file.write(weights)
+    write_json(folder / CONFIG, {"model_type": HCCConfig.model_type, **json.loads(settings)})
 
 
 def _folder(source: str, revision: str | None) -> Path:
@@ -42,8 +57,8 @@ def _folder(source: str, revision: str | None) -> Path:
         # The config comes first, so that naming a language model by mistake does not download it.
         folder = Path(snapshot_download(source, revision=revision, allow_patterns=[CONFIG]))
         if HCCConfig.get_config_dict(folder)[0].get("model_type") == HCCConfig.model_type:
-            snapshot_download(source, revision=folder.name, allow_patterns=[WEIGHTS])
-    except (OSError, HFValidationError) as error:
+            snapshot_download(source, revision=folder.name, allow_patterns=[WEIGHTS, CARD])
+    except (OSError, HFValidationError, HTTPError) as error:
         raise OSError(
             f"The cutter {source!r} is no folder here, and the Hub did not give it ({type(error).__name__}). Check the "
             "name and the connection, and log in with `hf auth login` if it is private."

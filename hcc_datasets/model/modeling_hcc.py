@@ -1,19 +1,24 @@
 """The HCC head. Equation numbers are those of He et al., arXiv 2605.29288, section 4."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import torch
+from huggingface_hub import HfApi
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from .backbone import Backbone, load_tokenizer
+from .card import describe, for_repository
 from .configuration_hcc import HCCConfig
 from .decision import soften
+from .hub import explain_hub, open_repository, present_card
 from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, huber
 from .windows import tokenize
 
@@ -62,6 +67,7 @@ class HCCModel(PreTrainedModel):
         self.cut_head = nn.Linear(size, 1)
         self.deletion_head = nn.Linear(size, 1)
         self._reader: tuple[PreTrainedTokenizerBase, Backbone] | None = None
+        self.card: str | None = None
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -83,6 +89,35 @@ class HCCModel(PreTrainedModel):
                 f"says, such as {bad[0]}. {mend}"
             )
         return (model, report) if wants_report else model
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        """As in transformers, with a card unless the folder has one."""
+        super().save_pretrained(save_directory, *args, **kwargs)
+        if not (readme := Path(save_directory, "README.md")).exists():
+            readme.write_text(self._card(), encoding="utf-8")
+
+    def push_to_hub(
+        self, repo_id: str, *, private: bool | None = None, token: str | bool | None = None, **commit: Any
+    ) -> str:
+        """Upload the cutter with its card, which transformers would replace. `commit` goes to `upload_folder`."""
+        if Path(self.config.backbone).is_absolute():
+            raise OSError(
+                "This cutter's backbone is a local folder, so nobody else could load it. Put the backbone on the Hub "
+                'and name it as "backbone" in the config.'
+            )
+        api = HfApi(token=token)
+        repo_id = open_repository(api, repo_id, repo_type="model", private=private)
+        with explain_hub(repo_id), tempfile.TemporaryDirectory() as folder:
+            if revision := commit.get("revision"):
+                api.create_branch(repo_id, branch=revision, exist_ok=True)
+            present = present_card(api, repo_id, repo_type="model", revision=revision)
+            Path(folder, "README.md").write_text(for_repository(self._card(), present, repo_id), encoding="utf-8")
+            self.save_pretrained(folder)
+            api.upload_folder(repo_id=repo_id, folder_path=folder, **commit)
+        return f"{api.endpoint}/{repo_id}"
+
+    def _card(self) -> str:
+        return self.card or describe(self.config, backbone_is_public=not Path(self.config.backbone).is_absolute())
 
     def encode(self, questions: Sequence[str], sentences: Sequence[Sequence[str]]) -> dict[str, Tensor]:
         """The `states` and `mask` arguments of `forward`. Each sentence carries the white space before it."""

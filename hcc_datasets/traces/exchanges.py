@@ -81,6 +81,11 @@ def read_question(value: Any) -> object:
     return value
 
 
+def turn_texts(value: Any) -> list[object]:
+    """What each turn of a chat says; nothing if `value` is no chat."""
+    return [_text(_content(turn)[1]) for turn in value if is_turn(turn)] if is_chat(value) else []
+
+
 def with_reply(question: object, reasoning: object, path: Path, reply: object) -> Exchange:
     return Exchange(question, reasoning, path, reply if isinstance(reply, str) else "")
 

@@ -96,7 +96,9 @@ class Layout:
         """All responses of a row, each once."""
         question = self.question(row)
         found = [exchange for place in self.places for exchange in place.read(row, question)]
-        found += [exchange for column in self.others for exchange in _marked(row, column, question)]
+        # A prompt that is a chat can hold earlier answers.
+        others = [*self.others, *(column for column in self.questions if is_chat(row[column]))]
+        found += [exchange for column in others for exchange in _marked(row, column, question)]
         unique: dict[object, Exchange] = {}
         for exchange in found:
             unique.setdefault((exchange.path, exchange.within), exchange)

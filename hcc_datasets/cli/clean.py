@@ -1,0 +1,97 @@
+"""`hcc clean`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hcc_datasets.cli import options as shared
+from hcc_datasets.errors import HCCError
+
+
+def clean(
+    source: shared.Sources,
+    output: Annotated[Path, typer.Option(help="A new folder, or that of the same run to go on with.")],
+    config: shared.Config = None,
+    split: shared.Splits = None,
+    revision: shared.Revision = None,
+    streaming: shared.Streaming = False,
+    question_column: shared.QuestionColumn = None,
+    response_column: shared.ResponseColumns = None,
+    reasoning_column: shared.ReasoningColumn = None,
+    cutter: shared.Cutter = None,
+    risk: shared.Risk = None,
+    decision: Annotated[str | None, typer.Option(help="risk, or most_likely.", rich_help_panel="Cutter")] = None,
+    device: shared.Device = None,
+    dtype: shared.Dtype = None,
+    token_budget: shared.TokenBudget = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Cut these rows, and pass the others through.")
+    ] = None,
+    programming: Annotated[bool, typer.Option("--programming", help="Cut programming tasks too.")] = False,
+    tokenizer: Annotated[str | None, typer.Option(help="The student's, to count savings and token columns.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first rows of each split.")] = None,
+    shard_size: Annotated[int | None, typer.Option(min=1, help="Rows in a shard. By default 1,000.")] = None,
+    reuse: Annotated[
+        Path | None, typer.Option(help="An earlier output of this source, to cut again without the model.")
+    ] = None,
+    rank: Annotated[int | None, typer.Option(min=0, help="This process's number. By default $RANK.")] = None,
+    world_size: Annotated[int | None, typer.Option(min=1, help="How many there are. By default $WORLD_SIZE.")] = None,
+    push_to_hub: Annotated[str | None, typer.Option(metavar="REPO", help="Upload the corpus with its card.")] = None,
+    private: shared.Private = False,
+) -> None:
+    """Cut every trace of a corpus, into Parquet shards with its columns and row order. A stopped run goes on."""
+    if private and not push_to_hub:
+        raise HCCError("--private is about the repository that --push-to-hub names. Give that too.")
+    ranks = _ranks(rank, world_size)
+
+    from hcc_datasets.corpus.sources import find_source
+
+    found = find_source(source, config=config, splits=split or (), revision=revision)
+
+    import torch
+
+    from hcc_datasets.columns.cutter import HCCCutter
+    from hcc_datasets.corpus.manifest import Options
+    from hcc_datasets.corpus.run import Job, open_earlier, run
+    from hcc_datasets.corpus.shards import Worker
+
+    earlier, its_cutter = open_earlier(reuse) if reuse else (None, None)
+    made = HCCCutter(
+        cutter or its_cutter,
+        risk=risk,
+        decision=decision,
+        device=device,
+        dtype=dtype,
+        token_budget=token_budget,
+        question_column=question_column,
+        response_column=response_column,
+        reasoning_column=reasoning_column,
+    )
+    options = Options(
+        risk=made.risk,
+        decision=made.decision,
+        dtype=dtype,
+        question_column=question_column,
+        response_column=response_column or [],
+        reasoning_column=reasoning_column,
+        only=only or [],
+        programming=programming,
+        tokenizer=tokenizer,
+        limit=limit,
+        shard_size=shard_size or (earlier.manifest.options if earlier else Options()).shard_size,
+    )
+    if ranks[1] == 1 and not device and torch.cuda.device_count() > 1:
+        typer.echo("This uses one GPU. For all of them, run `accelerate launch -m hcc_datasets clean ...`.")
+    name = cutter or (earlier.manifest.cutter["name"] if earlier else None)
+    run(Job(found, output, options, made, name, streaming, earlier, push_to_hub, private, Worker(*ranks)), typer.echo)
+
+
+def _ranks(rank: int | None, world_size: int | None) -> tuple[int, int, int]:
+    """The rank, the world size, and the rank among this machine's devices."""
+    if rank is None and world_size is None and {"RANK", "WORLD_SIZE"} <= os.environ.keys():
+        rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    if (rank is None) != (world_size is None) or (rank or 0) >= (world_size or 1):
+        raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size less one.")
+    return rank or 0, world_size or 1, int(os.environ.get("LOCAL_RANK", rank or 0))

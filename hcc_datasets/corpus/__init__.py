@@ -1,0 +1,1 @@
+"""Whole datasets: sources, cleaning, output folders, cards and the Hub."""

@@ -1,0 +1,59 @@
+"""The card of a cleaned corpus, and its plot of lengths."""
+
+from io import BytesIO
+
+from huggingface_hub import DatasetCard, DatasetCardData
+from jinja2 import Environment, StrictUndefined
+
+from hcc_datasets.corpus.manifest import Manifest
+from hcc_datasets.corpus.records import LENGTH_EDGES, Tally
+from hcc_datasets.model.card import code
+from hcc_datasets.resources import read_resource
+
+TAGS = ["hcc-datasets", "chain-of-thought"]
+
+
+def section(manifest: Manifest, splits: list[str], tally: Tally, *, title: str, plot: str, records: str) -> str:
+    # Markdown has no escaping that Jinja knows, so the template passes every name through `code`.
+    environment = Environment(undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"code": code, "number": "{:,}".format, "share": "{:.1%}".format}
+    return environment.from_string(read_resource("dataset_cards/corpus.md")).render(
+        title=title,
+        source={**manifest.source, "licence": {"license": None, **manifest.source["licence"]}},
+        cutter=manifest.cutter,
+        options=manifest.options,
+        version=manifest.package_version,
+        notes=manifest.notes,
+        tally=tally,
+        plot=plot,
+        records=records,
+        command=manifest.command(splits),
+    )
+
+
+def config_entry(name: str, files: dict[str, str] | dict[str, list[str]]) -> dict[str, object]:
+    return {"config_name": name, "data_files": [{"split": split, "path": path} for split, path in files.items()]}
+
+
+def card_text(text: str, **fields: object) -> str:
+    return str(DatasetCard(f"---\n{DatasetCardData(**fields).to_yaml()}\n---\n\n{text.strip()}\n"))  # type: ignore[arg-type]
+
+
+def length_plot(tally: Tally) -> bytes:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    axes = figure.subplots()
+    axes.stairs(tally.lengths_before, LENGTH_EDGES, fill=True, color="#c4c9d0", label="before")
+    axes.stairs(tally.lengths_after, LENGTH_EDGES, linewidth=2, color="#1c6bb0", label="after")
+    used = [
+        index for index, counts in enumerate(zip(tally.lengths_before, tally.lengths_after, strict=True)) if any(counts)
+    ]
+    first, last = (used[0], used[-1] + 1) if used else (0, -1)
+    axes.set(xscale="log", xlim=(LENGTH_EDGES[first] / 2, LENGTH_EDGES[last] * 2))
+    axes.set(xlabel="Reasoning tokens in a row", ylabel="Rows")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()

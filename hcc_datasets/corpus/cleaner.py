@@ -1,0 +1,216 @@
+"""Cut every trace of a row where it stands."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from datasets import Features
+from transformers import PreTrainedTokenizerBase
+
+from hcc_datasets.columns.batches import Batch, to_rows, with_columns
+from hcc_datasets.columns.cuts import Cut, Prediction
+from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+from hcc_datasets.corpus import token_counts
+from hcc_datasets.corpus.records import RECORD, Record, stored_spans
+from hcc_datasets.corpus.rewriting import Edit, rewrite
+from hcc_datasets.corpus.selection import Selection
+from hcc_datasets.errors import HCCError
+from hcc_datasets.model import HCCModel
+from hcc_datasets.traces.exchanges import Exchange
+from hcc_datasets.traces.layouts import Layout
+from hcc_datasets.traces.paths import Row, spell
+from hcc_datasets.traces.splice import delete_spans
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.tasks import is_programming
+from hcc_datasets.traces.trace import Trace
+
+Key = tuple[str, str, str]
+
+
+class Found(NamedTuple):
+    exchange: Exchange
+    trace: Trace | Status
+    key: Key | None = None
+    """What the model reads for it. Traces with the same key are computed once."""
+
+
+class Cleaned(NamedTuple):
+    changed: dict[str, Any]
+    record: Record
+
+
+class Cleaner:
+    """Rewrites traces in place, for `Dataset.map` and Ray Data's `map_batches`. `clean_dataset` is the usual way in.
+
+    Args:
+        cutter: An `HCCCutter`, or what one is made from: a Hub name, a folder or an `HCCModel`.
+        only: Cut just the rows with these values, as in `{"domain": "math"}` or `{"source": ["a", "b"]}`.
+        programming: Cut programming tasks too.
+        tokenizer: The student's, or its name. Savings and token-count columns are then counted with it.
+        record_column: Add a column of this name that says what happened to each row.
+        options: Those of `HCCCutter`, such as `risk` and `response_column`.
+    """
+
+    def __init__(
+        self,
+        cutter: HCCCutter | HCCModel | str | os.PathLike[str] | None = None,
+        *,
+        only: Mapping[str, object] | Sequence[str] | None = None,
+        programming: bool = False,
+        tokenizer: PreTrainedTokenizerBase | str | os.PathLike[str] | None = None,
+        record_column: str | None = None,
+        **options: Any,
+    ) -> None:
+        if isinstance(cutter, HCCCutter) and options:
+            raise HCCError(f"Give {' and '.join(options)} to the HCCCutter itself, or pass its model in its place.")
+        if not isinstance(cutter, HCCCutter):
+            cutter = HCCCutter(cutter, **options) if options or cutter is not None else hcc_cut
+        self.cutter = cutter
+        self.selection = Selection.of(only)
+        self.programming = programming
+        self.tokenizer = os.fspath(tokenizer) if isinstance(tokenizer, os.PathLike) else tokenizer
+        self.record_column = record_column
+        self.layout: Layout | None = None
+
+    def fitted(self, sample: Sequence[Row]) -> "Cleaner":
+        """A copy that reads every batch in the layout of `sample`, and that has checked its options against it."""
+        fitted = copy(self)
+        fitted.layout = self._layout(sample)
+        self.selection.check(sample[0])
+        fitted.__dict__["_student"] = self._student
+        return fitted
+
+    def describe(self, sample: Sequence[Row]) -> str:
+        return self._layout(sample).describe(sample)
+
+    def warnings_about(self, sample: Sequence[Row]) -> list[str]:
+        return token_counts.warnings_about(sample, recounted=self.tokenizer is not None)
+
+    def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
+        rows = to_rows(batch)
+        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), None)
+        return self.written_to(batch, rows, list(self.clean(rows, rank)))
+
+    def written_to(self, batch: Batch, rows: Sequence[Row], results: Sequence[Cleaned]) -> Any:
+        names = dict.fromkeys(name for result in results for name in result.changed)
+        columns = {
+            name: [result.changed.get(name, row[name]) for row, result in zip(rows, results, strict=True)]
+            for name in names
+        }
+        if not self.record_column:
+            return with_columns(batch, columns, Features())
+        columns[self.record_column] = [result.record for result in results]
+        return with_columns(batch, columns, Features({self.record_column: RECORD}))
+
+    def clean(
+        self, rows: Sequence[Row], rank: int | None = None, earlier: Sequence[Record] | None = None
+    ) -> Iterator[Cleaned]:
+        """Each row's result, as soon as it is known. Probabilities in the `earlier` records are not computed again."""
+        if not rows:
+            return
+        layout = self._layout(rows)
+        found = [self._find(layout, row) for row in rows]
+        known: dict[Key, Prediction] = {}
+        pending: dict[Key, Trace] = {}
+        for traces, record in zip(found, earlier or repeat({"traces": []}), strict=False):
+            for index, (exchange, trace, key) in enumerate(traces):
+                if key and isinstance(trace, Trace) and key not in known and key not in pending:
+                    if stored := _stored_probabilities(record, index, exchange, trace):
+                        known[key] = self.cutter.recall(trace, stored)
+                    else:
+                        pending[key] = trace
+        predicted = zip(pending, self.cutter.predict(pending.values(), rank), strict=True)
+        for row, traces in zip(rows, found, strict=True):
+            while any(each.key and each.key not in known for each in traces):
+                known.update([next(predicted)])
+            yield self._finish(layout, row, traces, known)
+
+    def _layout(self, rows: Sequence[Row]) -> Layout:
+        return self.layout or self.cutter.options.reader.columns.detect(rows)
+
+    def _find(self, layout: Layout, row: Row) -> list[Found]:
+        exchanges = layout.exchanges(row)
+        if not self.selection.has(row):
+            return [Found(exchange, Status.NOT_SELECTED) for exchange in exchanges]
+        # Copies share the first one's fate, though each may have the question in other words, or lack the reply.
+        keys: dict[str, Key | None] = {}
+        found = []
+        for exchange in exchanges:
+            trace = exchange.parse()
+            if isinstance(trace, Status):
+                found.append(Found(exchange, trace))
+                continue
+            spared = not self.programming and is_programming(row, trace)
+            key = keys.setdefault(trace.reasoning, None if spared else (trace.question, trace.reasoning, trace.reply))
+            found.append(Found(exchange, trace if key else Status.PROGRAMMING, key))
+        return found
+
+    def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
+        cuts, sizes = [], {}
+        for _, trace, key in found:
+            if isinstance(trace, Status):
+                cuts.append(Cut.left_alone(trace, None))
+            elif key:
+                cuts.append(self.cutter.decide(trace, known[key]))
+                if key not in sizes:
+                    sizes[key] = self._tokens(trace, cuts[-1], known[key])
+        pairs = list(zip(found, cuts, strict=True))
+        changed, copies = rewrite(row, [Edit(each.exchange, each.trace, cut.deleted) for each, cut in pairs])
+        if self._student is not None:
+            changed |= token_counts.recount(self._student, layout, {**row, **changed})
+        record = {
+            "status": self._status(layout, row, pairs),
+            "confidence": min((cut.confidence for each, cut in pairs if each.key), default=math.nan),
+            "tokens": sum(tokens for tokens, _ in sizes.values()),
+            "removed_tokens": sum(removed for _, removed in sizes.values()),
+            "past_calibration": any(len(reasoning) > self.cutter.longest_calibrated for _, reasoning, _ in sizes),
+            "traces": [
+                {
+                    "path": spell(each.exchange.path),
+                    "status": cut.status,
+                    "confidence": cut.confidence,
+                    "deleted": stored_spans(cut.deleted),
+                    "cut_probs": cut.cut_probs,
+                }
+                for each, cut in pairs
+            ],
+            "copies": [{"path": spell(path), "deleted": stored_spans(spans)} for path, spans in copies.items()],
+        }
+        return Cleaned(changed, record)
+
+    def _status(self, layout: Layout, row: Row, pairs: list[tuple[Found, Cut]]) -> str:
+        if any(cut.deleted for _, cut in pairs):
+            return Status.CUT.value
+        if not self.selection.has(row):
+            return Status.NOT_SELECTED.value
+        main = layout.main(row)
+        of_main = (cut for each, cut in pairs if (each.exchange.path, each.exchange.within) == (main.path, main.within))
+        return next((cut.status for cut in of_main), Status.MISSING.value)
+
+    def _tokens(self, trace: Trace, cut: Cut, prediction: Prediction) -> tuple[int, int]:
+        """The reasoning's tokens, and how many of them went."""
+        if self._student is None:
+            return int(prediction.token_counts.sum()), cut.removed_tokens
+        kept = delete_spans(trace.reasoning, [span.shifted(-trace.sentences[0].start) for span in cut.deleted])
+        before, after = (token_counts.count(self._student, [text]) for text in (trace.reasoning, kept))
+        return before, before - after
+
+    @cached_property
+    def _student(self) -> PreTrainedTokenizerBase | None:
+        return (
+            token_counts.load_student_tokenizer(self.tokenizer) if isinstance(self.tokenizer, str) else self.tokenizer
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_student"}
+
+
+def _stored_probabilities(record: Record, index: int, exchange: Exchange, trace: Trace) -> list[float]:
+    for stored in record["traces"][index : index + 1]:
+        if stored["path"] == spell(exchange.path) and len(stored["cut_probs"]) == len(trace.sentences):
+            return stored["cut_probs"]
+    return []

@@ -1,0 +1,152 @@
+"""The output folder of `hcc clean`: shards, their records, and the marks of an unfinished run."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from hcc_datasets.columns.loading import save_head
+from hcc_datasets.corpus import cards
+from hcc_datasets.corpus.manifest import MANIFEST, Manifest
+from hcc_datasets.corpus.reading import BATCH_ROWS
+from hcc_datasets.corpus.records import Record, Tally
+from hcc_datasets.corpus.sources import UNFINISHED
+from hcc_datasets.errors import HCCError
+from hcc_datasets.model import HCCModel
+from hcc_datasets.storage import PARTIAL, atomically, write_text
+
+DATA, RECORDS, CUTTER, PLOT = "data", "records", "cutter", "lengths.png"
+_LOCK = ".lock"
+_NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to go on from its finished shards.\n"
+
+
+class Shard(NamedTuple):
+    split: str
+    name: str
+    rows: range
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: Path) -> "Folder":
+        return cls(path, Manifest.read(path))
+
+    @classmethod
+    def claim(cls, path: Path, manifest: Manifest, model: HCCModel) -> "Folder":
+        """Start a run in `path`, or join the same run there."""
+        path.mkdir(parents=True, exist_ok=True)
+        with FileLock(path / _LOCK):
+            if not (path / MANIFEST).exists():
+                manifest.write(path)
+            folder = cls.open(path)
+            if differences := folder.manifest.differences(manifest):
+                raise HCCError(
+                    f"{path} holds a run with {'; '.join(differences)}. Give the same to go on, or another --output."
+                )
+            if not folder.is_finished:
+                folder._mark_unfinished()
+                save_head(model, path / CUTTER)
+        return folder
+
+    @property
+    def shards(self) -> list[Shard]:
+        size, found = self.manifest.options.shard_size, []
+        for split, rows in self.manifest.source["splits"].items():
+            starts = range(0, rows, size)
+            digits = max(5, len(str(len(starts))))
+            for index, start in enumerate(starts):
+                name = f"{split}-{index:0{digits}}-of-{len(starts):0{digits}}.parquet"
+                found.append(Shard(split, name, range(start, min(start + size, rows))))
+        return found
+
+    def has(self, shard: Shard) -> bool:
+        return all((self.path / part / shard.name).exists() for part in (DATA, RECORDS))
+
+    @property
+    def is_finished(self) -> bool:
+        is_marked = self.manifest.totals is not None and not (self.path / UNFINISHED).exists()
+        return is_marked and all(map(self.has, self.shards))
+
+    def write(self, shard: Shard, batches: Iterable[tuple[pa.Table, pa.Table]]) -> None:
+        """`batches` pairs rows with their records."""
+        with ExitStack() as stack:
+            files = [stack.enter_context(atomically(self.path / part / shard.name)) for part in (DATA, RECORDS)]
+            writers: list[pq.ParquetWriter] = []
+            for tables in batches:
+                writers = writers or [
+                    stack.enter_context(pq.ParquetWriter(file, table.schema))
+                    for file, table in zip(files, tables, strict=True)
+                ]
+                for writer, table in zip(writers, tables, strict=True):
+                    writer.write_table(table)
+
+    def records(self, shard: Shard) -> Iterator[Record]:
+        with pq.ParquetFile(self.path / RECORDS / shard.name) as file:
+            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+                yield from batch.to_pylist()
+
+    def tally(self, *splits: str) -> Tally:
+        """Of a finished run."""
+        totals = self.manifest.totals or {}
+        return sum((Tally.from_dict(totals[split]) for split in splits or totals), Tally())
+
+    def finish(self) -> "Folder | None":
+        """Write the totals and the card, if every shard is there. Of several processes, only one gets a folder."""
+        with FileLock(self.path / _LOCK):
+            if Folder.open(self.path).is_finished or not all(map(self.has, self.shards)):
+                return None
+            tallies = {split: Tally() for split in self.manifest.source["splits"]}
+            for shard in self.shards:
+                tallies[shard.split] += Tally.of(self.records(shard))
+            totals = {split: tally.to_dict() for split, tally in tallies.items()}
+            finished = Folder(self.path, replace(self.manifest, totals=totals))
+            finished.manifest.write(self.path)
+            finished._write_card()
+            for partial in self.path.rglob(f".*{PARTIAL}"):
+                partial.unlink()
+            (self.path / UNFINISHED).unlink(missing_ok=True)
+        return finished
+
+    def _mark_unfinished(self) -> None:
+        write_text(self.path / UNFINISHED, _NOT_DONE)
+        # `load_dataset` would open the shards that are there. This makes it fail, on a name that says why.
+        missing = {"train": "UNFINISHED-run-the-same-hcc-clean-command-again.parquet"}
+        write_text(
+            self.path / "README.md", cards.card_text(_NOT_DONE, configs=[cards.config_entry("default", missing)])
+        )
+
+    def _write_card(self) -> None:
+        splits, tally = list(self.manifest.source["splits"]), self.tally()
+        with atomically(self.path / PLOT) as file:
+            file.write(cards.length_plot(tally))
+        configs = [
+            cards.config_entry(name, {split: f"{part}/{split}-*.parquet" for split in splits})
+            for name, part in (("default", DATA), (RECORDS, RECORDS))
+        ]
+        text = cards.section(self.manifest, splits, tally, title=", ".join(splits), plot=PLOT, records=f"{RECORDS}/")
+        card = cards.card_text(text, configs=configs, tags=cards.TAGS, **self.manifest.source["licence"])
+        write_text(self.path / "README.md", card)
+
+
+def check_output(output: Path, sources: Iterable[Path]) -> None:
+    """Refuse a folder in which a run would overwrite or mix with anything else."""
+    target = output.resolve()
+    for source in map(Path.resolve, sources):
+        if source.is_relative_to(target) or (source.is_dir() and target.is_relative_to(source)):
+            raise HCCError(f"The output {output} overlaps the source {source.name}. Give an --output apart from it.")
+    if output.exists() and not output.is_dir():
+        raise HCCError(f"The output {output} is a file. Give a new or empty folder.")
+    names = [path.name for path in output.glob("*") if not path.name.startswith(".")]
+    if names and not (output / MANIFEST).exists():
+        raise HCCError(f"{output} holds other files, such as {names[0]}. Give a new or empty folder as --output.")
+    if names:
+        Manifest.read(output)

@@ -1,0 +1,71 @@
+"""`clean_dataset`: a dataset in, the same dataset with its traces cut out."""
+
+import sys
+import warnings
+from typing import Any, TypeVar
+
+from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, are_progress_bars_disabled
+
+from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.corpus.reading import BATCH_ROWS, SAMPLE_ROWS
+from hcc_datasets.corpus.records import RECORD, Tally
+from hcc_datasets.errors import HCCError
+
+AnyDataset = TypeVar("AnyDataset", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
+_SCRATCH = "hcc_scratch_record"
+
+
+def clean_dataset(
+    dataset: AnyDataset, cutter: Any = None, *, num_proc: int | None = None, **options: Any
+) -> AnyDataset:
+    """`dataset` with every trace, and every copy of one, cut in place. Columns, types and row order stay.
+
+    `cutter` and `options` are those of `Cleaner`. A streaming dataset is cleaned as it is read.
+    """
+    return _clean(dataset, Cleaner(cutter, **options), num_proc)
+
+
+def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
+    if isinstance(dataset, DatasetDict | IterableDatasetDict):
+        return type(dataset)({name: _clean(split, cleaner, num_proc) for name, split in dataset.items()})
+    if not isinstance(dataset, Dataset | IterableDataset):
+        raise HCCError(
+            f"clean_dataset takes a Dataset or DatasetDict, streaming or not, and got a {type(dataset).__name__}. "
+            "Open it with datasets.load_dataset, or run `hcc clean` on its name."
+        )
+    plain = dataset.with_format(None)
+    sample = list(plain.take(min(SAMPLE_ROWS, len(plain)) if isinstance(plain, Dataset) else SAMPLE_ROWS))
+    if not sample:
+        return dataset
+    cleaner = cleaner.fitted(sample)
+    _say(f"Found {cleaner.describe(sample)}.")
+    for note in cleaner.warnings_about(sample):
+        warnings.warn(note, stacklevel=3)
+    if isinstance(dataset, IterableDataset):
+        return _map(plain, cleaner).with_format(dataset._formatting and dataset._formatting.format_type)
+
+    wanted, cleaner.record_column = cleaner.record_column, cleaner.record_column or _SCRATCH
+    cleaned = _map(plain, cleaner, num_proc=num_proc, with_rank=True, desc="Cleaning")
+    tally = Tally.of(cleaned[cleaner.record_column])
+    _say(tally.summary())
+    for note in tally.warnings():
+        warnings.warn(note, stacklevel=3)
+    form = dataset.format
+    shown = None if form["columns"] == dataset.column_names else form["columns"]
+    return (cleaned if wanted else cleaned.remove_columns(_SCRATCH)).with_format(
+        form["type"], shown, form["output_all_columns"], **form["format_kwargs"]
+    )
+
+
+def _map(dataset: Any, cleaner: Cleaner, **options: Any) -> Any:
+    if dataset.features is None:
+        return dataset.map(cleaner, batched=True, batch_size=BATCH_ROWS)
+    # As Arrow tables, so that the columns that hold no trace are never converted, and cannot change on the way.
+    features = Features({**dataset.features, **({cleaner.record_column: RECORD} if cleaner.record_column else {})})
+    tables = dataset.with_format("arrow")
+    return tables.map(cleaner, batched=True, batch_size=BATCH_ROWS, features=features, **options).with_format(None)
+
+
+def _say(line: str) -> None:
+    if not are_progress_bars_disabled():
+        print(line, file=sys.stderr)

@@ -1,0 +1,101 @@
+"""`manifest.json`: what an output folder was made from, and with which settings."""
+
+import json
+import os
+import shlex
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from hcc_datasets.errors import HCCError
+from hcc_datasets.model.decision import DEFAULT_RISK
+from hcc_datasets.storage import write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Everything besides the source and the cutter that decides the output. Each is named as its flag."""
+
+    risk: float = DEFAULT_RISK
+    decision: str = "risk"
+    dtype: str | None = None
+    question_column: str | None = None
+    response_column: list[str] = field(default_factory=list)
+    reasoning_column: str | None = None
+    only: list[str] = field(default_factory=list)
+    programming: bool = False
+    tokenizer: str | None = None
+    limit: int | None = None
+    shard_size: int = 1000
+
+
+@dataclass(frozen=True)
+class Manifest:
+    source: dict[str, Any]
+    """`names`, `config`, `commit`, `licence`, `digest`, and the rows of each of its `splits`."""
+    cutter: dict[str, Any]
+    """`name`, which is null for the shipped one, and `digest`."""
+    options: Options
+    package_version: str
+    notes: list[str] = field(default_factory=list)
+    totals: dict[str, Any] | None = None
+    """The counts of each split. Null until the run has finished."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            stored = json.loads((folder / MANIFEST).read_bytes())
+            if (version := stored.pop("hcc_format_version")) > FORMAT_VERSION:
+                raise HCCError(f"{folder} is in format {version}, which this hcc-datasets does not know. Upgrade it.")
+            return cls(**{**stored, "options": Options(**stored["options"])})
+        except HCCError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise HCCError(
+                f"{folder} is not an output of `hcc clean`: it has no readable {MANIFEST}. Give another folder."
+            ) from None
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, {"hcc_format_version": FORMAT_VERSION, **asdict(self)})
+
+    def differences(self, other: "Manifest") -> list[str]:
+        """How `other` would give another output than this one."""
+        found = [
+            f"{_flag(name)} {old!r} and not {new!r}"
+            for name, old in asdict(self.options).items()
+            if old != (new := getattr(other.options, name))
+        ]
+        if self.source["digest"] != other.source["digest"] and self.options.limit == other.options.limit:
+            commit = f", --revision {self.source['commit']}" if self.source["commit"] else ""
+            rows = ", ".join(f"{count:,} rows in {split}" for split, count in self.source["splits"].items())
+            found.append(f"another source ({' '.join(self.source['names'])}{commit}, as it was then: {rows})")
+        if self.cutter["digest"] != other.cutter["digest"]:
+            found.append("another cutter (the folder keeps a copy of it, in cutter/)")
+        return found
+
+    def command(self, splits: list[str]) -> str:
+        words = ["hcc", "clean", *self.source["names"], "--output", "cleaned"]
+        chosen = {"config": self.source["config"], "revision": self.source["commit"]}
+        chosen |= {"split": splits if splits != ["train"] or self.source["commit"] else None}
+        chosen |= {"cutter": self.cutter["name"]}
+        for option in fields(Options):
+            value = getattr(self.options, option.name)
+            is_default = value == getattr(Options(), option.name)
+            if not is_default or (option.name == "risk" and self.options.decision == "risk"):
+                chosen[option.name] = value
+        for name, value in chosen.items():
+            for each in filter(None, value if isinstance(value, list) else [value]):
+                words += [_flag(name)] if each is True else [_flag(name), str(each)]
+        return shlex.join(words)
+
+
+def public_name(name: str | None) -> str | None:
+    """A Hub name as it is, and a local one without the folders above it."""
+    return Path(name).expanduser().resolve().name if name and os.path.exists(os.path.expanduser(name)) else name
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

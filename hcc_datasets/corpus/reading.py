@@ -1,0 +1,151 @@
+"""A source that has been read through once, so that its types and size are known before any work starts."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+from datasets.utils import tqdm
+
+from hcc_datasets.columns.batches import to_array, to_rows
+from hcc_datasets.corpus.files import DataFile
+from hcc_datasets.corpus.schemas import Kind, arrow_type, conform, is_mixed, widen
+from hcc_datasets.corpus.sources import Source
+from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.paths import Row
+
+BATCH_ROWS = 250
+SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    source: Source
+    schema: pa.Schema
+    kinds: dict[str, Kind]
+    files: dict[str, list[tuple[DataFile, int]]]
+    """For each split that has rows, its files and how many rows are taken from each."""
+    limit: int | None
+
+    @classmethod
+    def scan(cls, source: Source, limit: int | None = None) -> "Corpus":
+        """With `limit`, only so many rows of each split are read."""
+        every = [file for files in source.splits.values() for file in files]
+        if len({file.is_typed or file.format for file in every}) > 1:
+            raise HCCError("The source mixes kinds of files, whose types would differ. Clean each kind by itself.")
+        kinds: dict[str, Kind] = {}
+        schemas: list[pa.Schema] = []
+        counted: dict[str, list[tuple[DataFile, int]]] = {}
+        for split, files in source.splits.items():
+            left = limit
+            for file in files:
+                if left == 0:
+                    break
+                count = _scan_typed(file, schemas, left) if file.is_typed else _scan_text(file, kinds, left)
+                left = left and left - count
+                if count:
+                    counted.setdefault(split, []).append((file, count))
+        if not counted or not (schemas or kinds):
+            raise HCCError(f"{', '.join(source.names)} has no rows. Give a source that holds traces.")
+        schema = _unify(schemas) if schemas else pa.schema({name: arrow_type(kind) for name, kind in kinds.items()})
+        return cls(source, schema, kinds, counted, limit)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {split: sum(count for _, count in files) for split, files in self.files.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        mixed = [name for name, kind in self.kinds.items() if is_mixed(kind)]
+        is_csv = any(file.format == "csv" for files in self.files.values() for file, _ in files)
+        return [
+            *self.source.notes,
+            *(f"The split {split!r} has no rows and is left out." for split in self.source.splits.keys() - self.files),
+            *(f"The column {name!r} mixes types, so its numbers are stored as text." for name in mixed if not is_csv),
+        ]
+
+    def digest(self) -> str:
+        """Changes when the rows do, wherever the files have been moved to."""
+        found = hashlib.sha256()
+        for split, files in self.files.items():
+            found.update(json.dumps([split, [count for _, count in files]]).encode())
+            if self.source.commit:
+                found.update(json.dumps([self.source.commit, [file.name for file, _ in files]]).encode())
+            elif self.limit:
+                for _, table in self.tables(split):
+                    found.update(ascii(table.to_pylist()).encode())
+            else:
+                for file, _ in files:
+                    with open(file.location, "rb") as content:
+                        while block := content.read(2**20):
+                            found.update(block)
+        return found.hexdigest()
+
+    def sample(self) -> list[Row]:
+        """The first rows of each split, to detect the layout from."""
+        batches = max(1, SAMPLE_ROWS // BATCH_ROWS // len(self.files))
+        return [
+            row for split in self.files for _, table in islice(self.tables(split), batches) for row in to_rows(table)
+        ]
+
+    def tables(
+        self, split: str, is_wanted: Callable[[range], bool] = lambda rows: True
+    ) -> Iterator[tuple[int, pa.Table]]:
+        """Batches, each with the number of its first row. A file with no wanted row is not opened."""
+        start = 0
+        for file, count in self.files[split]:
+            position, end = start, start + count
+            if is_wanted(range(start, end)):
+                for table in self._read(file):
+                    yield position, table.slice(0, end - position)
+                    position += table.num_rows
+                    if position >= end:
+                        break
+                else:
+                    raise HCCError(f"{file.name} has changed while it was being read. Start again with a new output.")
+            start = end
+
+    def _read(self, file: DataFile) -> Iterator[pa.Table]:
+        if file.is_typed:
+            for batch in file.batches(BATCH_ROWS):
+                columns = [
+                    batch[field.name] if field.name in batch.schema.names else pa.nulls(len(batch), field.type)
+                    for field in self.schema
+                ]
+                yield pa.table(columns, schema=self.schema)
+            return
+        rows = islice(file.rows(), self.limit)
+        spell = str if file.format == "csv" else json.dumps
+        while some := list(islice(rows, BATCH_ROWS)):
+            columns = [
+                to_array([conform(row.get(name), kind, spell) for row in some], self.schema.field(name).type)
+                for name, kind in self.kinds.items()
+            ]
+            yield pa.table(columns, schema=self.schema)
+
+
+def _scan_typed(file: DataFile, schemas: list[pa.Schema], limit: int | None) -> int:
+    schema, count = file.shape()
+    if count:
+        schemas.append(schema)
+    return min(count, limit or count)
+
+
+def _scan_text(file: DataFile, kinds: dict[str, Kind], limit: int | None) -> int:
+    count = 0
+    for row in tqdm(islice(file.rows(), limit), desc=f"Checking {file.name}", unit="row", delay=2, leave=False):
+        count += 1
+        for name, value in row.items():
+            kinds[name] = widen(kinds.get(name, "null"), value)
+    return count
+
+
+def _unify(schemas: list[pa.Schema]) -> pa.Schema:
+    try:
+        return pa.unify_schemas(schemas)
+    except pa.ArrowException as error:
+        raise HCCError(
+            f"The source's files differ in their column types ({error}). Clean them one --split or file at a time."
+        ) from None

@@ -1,0 +1,113 @@
+"""What happened to each row, and the totals over many."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from operator import add
+from typing import Any
+
+from datasets import Features, List, Value
+
+from hcc_datasets.traces.spans import Span
+
+Record = dict[str, Any]
+
+_SPANS = List({"start": Value("int64"), "end": Value("int64")})
+RECORD = Features(
+    {
+        "status": Value("string"),
+        "confidence": Value("float64"),
+        "tokens": Value("int64"),
+        "removed_tokens": Value("int64"),
+        "past_calibration": Value("bool"),
+        "traces": List(
+            {
+                "path": Value("string"),
+                "status": Value("string"),
+                "confidence": Value("float64"),
+                "deleted": _SPANS,
+                "cut_probs": List(Value("float32")),
+            }
+        ),
+        "copies": List({"path": Value("string"), "deleted": _SPANS}),
+    }
+)
+# Four bins a doubling, from 16 to a million tokens.
+LENGTH_EDGES = [round(2 ** (step / 4)) for step in range(16, 81)]
+
+
+def stored_spans(spans: Iterable[Span]) -> list[dict[str, int]]:
+    return [span._asdict() for span in spans]
+
+
+@dataclass
+class Tally:
+    rows: Counter[str] = field(default_factory=Counter)
+    traces: Counter[str] = field(default_factory=Counter)
+    tokens: int = 0
+    removed_tokens: int = 0
+    past_calibration: int = 0
+    lengths_before: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
+    lengths_after: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "Tally":
+        tally = cls()
+        for record in records:
+            tally.add(record)
+        return tally
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Tally":
+        return cls(**{**stored, "rows": Counter(stored["rows"]), "traces": Counter(stored["traces"])})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "rows": dict(self.rows), "traces": dict(self.traces)}
+
+    def __add__(self, other: "Tally") -> "Tally":
+        def total(ours: Any, theirs: Any) -> Any:
+            return list(map(add, ours, theirs)) if isinstance(ours, list) else ours + theirs
+
+        return Tally(**{name: total(value, getattr(other, name)) for name, value in vars(self).items()})
+
+    def add(self, record: Record) -> None:
+        self.rows[record["status"]] += 1
+        self.traces.update(trace["status"] for trace in record["traces"])
+        self.tokens += record["tokens"]
+        self.removed_tokens += record["removed_tokens"]
+        self.past_calibration += record["past_calibration"]
+        if record["tokens"]:
+            self.lengths_before[_bin(record["tokens"])] += 1
+            self.lengths_after[_bin(record["tokens"] - record["removed_tokens"])] += 1
+
+    @property
+    def saved(self) -> float:
+        return self.removed_tokens / max(1, self.tokens)
+
+    def summary(self) -> str:
+        statuses = ", ".join(f"{count:,} {status}" for status, count in self.rows.most_common())
+        return (
+            f"{self.rows.total():,} rows: {statuses}. "
+            f"Removed {self.removed_tokens:,} of {self.tokens:,} reasoning tokens ({self.saved:.1%})."
+        )
+
+    def warnings(self) -> list[str]:
+        notes = []
+        if self.past_calibration:
+            notes.append(
+                f"{self.past_calibration:,} rows hold a trace longer than any that the cutter was calibrated on. "
+                "They were cut, but the risk is not measured for them."
+            )
+        if count := self.rows["programming"]:
+            notes.append(
+                f"{count:,} programming tasks were left alone, since the shipped cutter never saw any. "
+                "To cut them too, give --programming (programming=True)."
+            )
+        if self.rows and set(self.rows) == {"not_selected"}:
+            notes.append("No row has the values that were selected, so nothing was cut. Check their spelling.")
+        return notes
+
+
+def _bin(tokens: int) -> int:
+    return bisect_right(LENGTH_EDGES, tokens, 1, len(LENGTH_EDGES) - 1) - 1

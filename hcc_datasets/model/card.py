@@ -1,0 +1,74 @@
+"""A cutter's card, and the way our cards share a README with what its owner wrote."""
+
+import re
+from urllib.parse import quote
+
+from huggingface_hub import ModelCard, ModelCardData
+
+from .configuration_hcc import HCCConfig
+
+_USAGE = """
+## Use
+
+```python
+from hcc_datasets import HCCCutter
+from transformers import AutoModel
+
+ds = ds.map(HCCCutter("{name}"), batched=True)
+model = AutoModel.from_pretrained("{name}", trust_remote_code=True)
+```
+"""
+
+
+def code(value: object) -> str:
+    """Markdown that shows `value` as text, whatever it holds."""
+    text = " ".join(str(value).split())
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+
+
+def with_section(text: str, name: str, section: str) -> str:
+    """`text` with the marked section `name` replaced, or added at its end."""
+    start, end = (f"<!-- {slash}hcc-datasets:{quote(name)} -->" for slash in ("", "/"))
+    marked = f"{start}\n{section.strip()}\n{end}"
+    pattern = re.compile(rf"^{re.escape(start)}\r?$.*?^{re.escape(end)}(?=\r?$)", re.M | re.S)
+    merged, count = pattern.subn(lambda _: marked, text, count=1)
+    return merged if count else f"{text.rstrip()}\n\n{marked}\n"
+
+
+def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
+    """The card of a cutter that came with none: what its config knows."""
+    data = ModelCardData(library_name="transformers", tags=["hcc-datasets", "chain-of-thought"])
+    backbone = code(config.backbone) if backbone_is_public else "a local model"
+    if backbone_is_public:
+        data.base_model = config.backbone
+    layers = f"the first {config.backbone_layers} layers of " if config.backbone_layers else ""
+    lines = [
+        f"---\n{data.to_yaml()}\n---\n",
+        "# An HCC cutter\n",
+        "This head predicts the last sentence that a reasoning trace needs (He et al., arXiv 2605.29288), and "
+        f"hcc-datasets deletes what follows. It reads {layers}{backbone}, frozen.\n",
+    ]
+    calibration = config.calibration or {}
+    if scores := calibration.get("scores"):
+        names = list(next(iter(scores.values())))
+        lines += [
+            f"It was calibrated on {calibration['rows']:,} traces of {calibration['problems']:,} problems, with a "
+            f"median of {calibration['median_characters']:,} characters and at most "
+            f"{calibration['longest_characters']:,}. Its risk holds for traces like those. "
+            "Each problem below is cut at the threshold that the others chose.\n",
+            f"| decision | {' | '.join(names)} |",
+            "|---" * (len(names) + 1) + "|",
+            *(f"| {rule} | {' | '.join(f'{row[name]:.3f}' for name in names)} |" for rule, row in scores.items()),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def for_repository(own: str, existing: str | None, repo_id: str) -> str:
+    """The card to upload. Text and fields that the repository already has outside our section stay."""
+    ours, theirs = ModelCard(own), ModelCard(existing or "---\n{}\n---\n")
+    body = re.sub(r"(?m)^<!-- /?hcc-datasets:.* -->\n?", "", ours.text).partition(_USAGE.partition("ds =")[0])[0]
+    fields = {**ours.data.to_dict(), **theirs.data.to_dict()}
+    theirs.data = ModelCardData(**{**fields, "base_model": ours.data.get("base_model")})
+    theirs.text = with_section(theirs.text, "cutter", body + _USAGE.format(name=repo_id))
+    return str(theirs)
