@@ -6,20 +6,27 @@ from typing import TYPE_CHECKING, Any
 from hcc_datasets.errors import HCCError
 
 if TYPE_CHECKING:
+    from hcc_datasets.columns.answer_first import AnswerFirst, afr
     from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+    from hcc_datasets.columns.rates import answer_first_rate
     from hcc_datasets.columns.segmenter import Segmenter, segment
     from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.in_memory import clean_dataset
     from hcc_datasets.model import HCCConfig, HCCModel
+    from hcc_datasets.traces.grading import Grader
 
 __version__ = "0.1.0"
 __all__ = [
+    "AnswerFirst",
     "Cleaner",
+    "Grader",
     "HCCConfig",
     "HCCCutter",
     "HCCError",
     "HCCModel",
     "Segmenter",
+    "afr",
+    "answer_first_rate",
     "clean_dataset",
     "hcc_cut",
     "segment",
@@ -33,6 +40,10 @@ _HOMES = {
     "hcc_cut": "columns.cutter",
     "Segmenter": "columns.segmenter",
     "segment": "columns.segmenter",
+    "AnswerFirst": "columns.answer_first",
+    "afr": "columns.answer_first",
+    "answer_first_rate": "columns.rates",
+    "Grader": "traces.grading",
     "Cleaner": "corpus.cleaner",
     "clean_dataset": "corpus.in_memory",
 }

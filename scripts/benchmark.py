@@ -8,6 +8,7 @@ import argparse
 import json
 import random
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -27,13 +28,14 @@ from hcc_datasets.model.backbone import Backbone, load_tokenizer
 from hcc_datasets.model.devices import pick_device, pick_dtype
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.cues import all_cues
+from hcc_datasets.traces.given import find_given
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 LONGEST = 16_000
 ROUNDS = 3
 SCALE_ROWS = 2000
 # Memory comes before any model is loaded here, since a child starts with its parent's peak.
-PARTS = ("memory", "scale", "speed", "clean", "text")
+PARTS = ("memory", "scale", "speed", "clean", "afr", "text")
 SMOLLM2_135M = {
     "vocab_size": 49152,
     "hidden_size": 576,
@@ -43,6 +45,15 @@ SMOLLM2_135M = {
     "num_key_value_heads": 3,
     "max_position_embeddings": 8192,
 }
+STATISTIC = """
+import json, sys, time
+from datasets import Dataset
+from hcc_datasets import AnswerFirst
+ds = Dataset.from_list(json.load(sys.stdin))
+start = time.perf_counter()
+ds.map(AnswerFirst(statistic_only=True), batched=True)
+print(json.dumps([time.perf_counter() - start, "torch" in sys.modules]))
+"""
 HOSTILE = ["$", "$ a. ", "$1 ", "{", "\\boxed{", "\\[ a. ", "\\begin{a} ", "`a ", ".", " ", "* ", "1", "answer: "]
 
 
@@ -166,6 +177,21 @@ def clean_at_size(rows: list[dict], repeats: int) -> dict[str, float]:
     return {"rows": repeats * SCALE_ROWS, "seconds": round(elapsed, 1), "peak_gb": peak_gb()}
 
 
+def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
+    """The statistic runs in a fresh interpreter, which must never load torch."""
+    from datasets import Dataset
+
+    from hcc_datasets import hcc_cut
+
+    pairs = [{"question": trace.question, "response": trace.response} for trace in pick_traces(rows, len(rows))]
+    child = subprocess.run([sys.executable, "-c", STATISTIC], input=json.dumps(pairs), capture_output=True, text=True)
+    elapsed, loads_torch = json.loads(child.stdout)
+    Dataset.from_list(pairs[:1]).map(hcc_cut, batched=True)
+    cutting = seconds(partial(Dataset.from_list(pairs[:count]).map, hcc_cut, batched=True))
+    ours, cutter = len(pairs) / elapsed, len(pairs[:count]) / cutting
+    return {"rows_per_second": round(ours), "times_the_cutter": round(ours / cutter), "loads_torch": loads_torch}
+
+
 def in_child(work: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
     with ProcessPoolExecutor(1, get_context("spawn")) as child:
         return child.submit(work, *arguments).result()
@@ -178,6 +204,7 @@ def text_growth() -> float:
         trace = parse_trace("Q", f"One. {unit * repeats} two.</think>{unit * repeats} \\boxed{{1}}")
         assert isinstance(trace, Trace)
         all_cues(trace)
+        find_given(trace)
 
     def best(unit: str, repeats: int) -> float:
         return min(seconds(partial(read, unit, repeats)) for _ in range(5))
@@ -199,6 +226,9 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
     if part == "clean":
         found = clean_against_cutter(rows, 3 * arguments.speed_rows)
         return found, {"throughput_kept >= 0.9": found["throughput_kept"] >= 0.9}
+    if part == "afr":
+        found = statistic_against_cutter(rows, arguments.speed_rows)
+        return found, {"afr >= 20 times, without torch": found["times_the_cutter"] >= 20 and not found["loads_torch"]}
     if part == "speed":
         found = speed_on_traces(rows, arguments.speed_rows) if rows else speed_on_random_weights(arguments.speed_rows)
         return found, {"speedup >= 4": found["speedup"] >= 4}

@@ -6,6 +6,7 @@ from pathlib import Path
 import datasets
 import pytest
 import torch
+from fake_server import FakeServer
 from hypothesis import HealthCheck, settings
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
@@ -81,6 +82,14 @@ def tiny_cutter(make_tiny_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cutters") / "tiny"
     make_tiny_model().save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with FakeServer() as fake:
+        yield fake
+        fake.shutdown()
 
 
 @pytest.fixture

@@ -6,11 +6,12 @@ import typer
 
 from hcc_datasets import HCCError, __version__
 from hcc_datasets.cli.clean import clean
+from hcc_datasets.cli.generate import generate, screen
 from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (clean, publish, train):
+for command in (clean, publish, train, generate, screen):
     app.command()(command)
 
 

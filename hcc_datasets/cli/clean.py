@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,7 +12,7 @@ from hcc_datasets.errors import HCCError
 
 def clean(
     source: shared.Sources,
-    output: Annotated[Path, typer.Option(help="A new folder, or that of the same run to go on with.")],
+    output: shared.Output,
     config: shared.Config = None,
     split: shared.Splits = None,
     revision: shared.Revision = None,
@@ -30,8 +30,17 @@ def clean(
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Cut these rows, and pass the others through.")
     ] = None,
     programming: Annotated[bool, typer.Option("--programming", help="Cut programming tasks too.")] = False,
+    answer_first: Annotated[
+        Literal["keep", "excise", "drop"],
+        typer.Option(help="What to do where the answer is stated before it is derived."),
+    ] = "keep",
+    answer_first_rule: Annotated[
+        Literal["given", "first_line"], typer.Option(help="first_line is the paper's, for corpora known to be leaked.")
+    ] = "given",
+    only_correct: Annotated[bool, typer.Option("--only-correct", help="Cut just the traces that match gold.")] = False,
+    gold_column: shared.GoldColumn = None,
     tokenizer: Annotated[str | None, typer.Option(help="The student's, to count savings and token columns.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first rows of each split.")] = None,
+    limit: shared.Limit = None,
     shard_size: Annotated[int | None, typer.Option(min=1, help="Rows in a shard. By default 1,000.")] = None,
     reuse: Annotated[
         Path | None, typer.Option(help="An earlier output of this source, to cut again without the model.")
@@ -78,6 +87,10 @@ def clean(
         reasoning_column=reasoning_column,
         only=only or [],
         programming=programming,
+        answer_first=answer_first,
+        answer_first_rule=answer_first_rule,
+        only_correct=only_correct,
+        gold_column=gold_column,
         tokenizer=tokenizer,
         limit=limit,
         shard_size=shard_size or (earlier.manifest.options if earlier else Options()).shard_size,

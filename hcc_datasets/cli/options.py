@@ -1,15 +1,14 @@
 """Arguments that several commands share."""
 
-from importlib.util import find_spec
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from hcc_datasets.errors import HCCError
 
-
-def _in(panel: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(help=text, rich_help_panel=panel, show_default=False)
+def _in(panel: str, text: str, *, shown: bool = False, **limits: Any) -> typer.models.OptionInfo:
+    return typer.Option(help=text, rich_help_panel=panel, show_default=shown, **limits)
 
 
 Sources = Annotated[
@@ -25,18 +24,34 @@ Streaming = Annotated[
 QuestionColumn = Annotated[str | None, _in("Source", "By default, detected.")]
 ResponseColumns = Annotated[list[str] | None, _in("Source", "By default, detected. Can be repeated.")]
 ReasoningColumn = Annotated[str | None, _in("Source", "Bare reasoning, whose reply is the response column.")]
+GoldColumn = Annotated[str | None, _in("Source", "The gold answers. By default, detected.")]
 Cutter = Annotated[str | None, _in("Cutter", "A Hub name or a folder. By default, the shipped one.")]
 Risk = Annotated[float | None, _in("Cutter", "The share of traces that may be cut too early. By default 0.05.")]
 Device = Annotated[str | None, _in("Cutter", "By default CUDA, else MPS, else the CPU.")]
 Dtype = Annotated[str | None, _in("Cutter", "float32, bfloat16 or float16. By default, the device's best.")]
 TokenBudget = Annotated[int | None, _in("Cutter", "The most tokens in one batch of the backbone.")]
 Private = Annotated[bool, typer.Option("--private", help="Create the repository as a private one.")]
+Output = Annotated[Path, typer.Option(help="A new folder, or that of the same run to go on with.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Only the first rows of each split.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
+
+_URL, _MODEL = _in("Server", "An OpenAI-compatible address, as a rule ending in /v1."), _in("Server", "Its model.")
+ServerUrl = Annotated[str, _URL]
+OptionalServerUrl = Annotated[str | None, _URL]
+ServerModel = Annotated[str, _MODEL]
+OptionalServerModel = Annotated[str | None, _MODEL]
+KeyVariable = Annotated[str, _in("Server", "The environment variable that holds the key.", shown=True)]
+Concurrency = Annotated[int, _in("Server", "Requests at once.", shown=True, min=1)]
+Timeout = Annotated[float, _in("Server", "Seconds for one request.", shown=True, min=0.01)]
+Retries = Annotated[int, _in("Server", "After a timeout, 429 or 5xx.", shown=True, min=0)]
+System = Annotated[str | None, _in("Sampling", "A system prompt. Some models need one to think at all.")]
+Samples = Annotated[int, _in("Sampling", "For each problem.", shown=True, min=1)]
+Temperature = Annotated[float, _in("Sampling", "0 is greedy.", shown=True, min=0)]
+TopP = Annotated[float, _in("Sampling", "1 for no limit.", shown=True, min=0.001, max=1)]
+TopK = Annotated[int, _in("Sampling", "0 for no limit.", shown=True, min=0)]
+MaxTokens = Annotated[int, _in("Sampling", "The most to generate for one sample.", shown=True, min=1)]
 
 
-def require(extra: str, *modules: str) -> None:
-    """Name a missing extra before any work starts."""
-    if missing := [module for module in modules if not find_spec(module)]:
-        raise HCCError(
-            f"This needs {' and '.join(missing)}. Install hcc-datasets with its `{extra}` extra: "
-            f'pip install "hcc-datasets[{extra}]".'
-        )
+def warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        typer.echo(f"Warning: {note}")

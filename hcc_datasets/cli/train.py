@@ -9,8 +9,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from hcc_datasets.cli.options import require
-from hcc_datasets.errors import HCCError
+from hcc_datasets.errors import HCCError, require
 
 
 def train(

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,13 @@ from hcc_datasets.traces.exchanges import is_turn
 from hcc_datasets.traces.paths import Row, is_list
 
 Batch: TypeAlias = Mapping[str, Any] | pa.Table
+BATCH_ROWS = 250
+
+
+def batched(rows: Iterable[Row], size: int = BATCH_ROWS) -> Iterator[list[Row]]:
+    rows = iter(rows)
+    while batch := list(islice(rows, size)):
+        yield batch
 
 
 def to_rows(batch: Batch) -> list[Row]:

@@ -1,7 +1,7 @@
 """One row's result, and the columns that a batch of them becomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from datasets import Features, List, Value
 
 from hcc_datasets.model.decision import concluded_by
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
+from hcc_datasets.traces.splice import delete_spans, merged, sentences_after, spans_of
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, is_text
 
@@ -65,6 +65,20 @@ class Cut:
             cut_probs=probabilities,
             removed_tokens=int(token_counts[deleted].sum()),
             deleted=spans,
+        )
+
+    def without(self, span: Span, trace: Trace, token_counts: np.ndarray) -> "Cut":
+        """This cut with `span` deleted too, unless no reasoning would be left."""
+        deleted = merged([*self.deleted, span])
+        gone = [any(each.start <= start and end <= each.end for each in deleted) for start, end in trace.sentences]
+        if all(gone):
+            return self
+        return replace(
+            self,
+            status=self.status if self.deleted else Status.EXCISED.value,
+            response=delete_spans(trace.response, deleted),
+            removed_tokens=int(token_counts[gone].sum()),
+            deleted=deleted,
         )
 
 

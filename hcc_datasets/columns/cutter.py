@@ -24,10 +24,11 @@ from hcc_datasets.columns.workers import settle_threads, worker_device
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer
-from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, lowest_risk, threshold_for
+from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, later_than, lowest_risk, threshold_for
 from hcc_datasets.model.devices import DTYPES, check_device
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.cues import compute_cues
+from hcc_datasets.traces.given import find_given
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, in_groups
 
@@ -194,7 +195,7 @@ class HCCCutter:
                 probabilities = model.cut_probabilities(states, cues)
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
-                yield Prediction(probabilities, tokens.counts)
+                yield Prediction(later_than(probabilities, find_given(trace)), tokens.counts)
 
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
         """A prediction from the probabilities of an earlier pass."""

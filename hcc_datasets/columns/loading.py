@@ -11,7 +11,7 @@ from huggingface_hub.errors import HFValidationError, HTTPError
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import backbone_identity
 from hcc_datasets.resources import read_resource
-from hcc_datasets.storage import atomically, write_json
+from hcc_datasets.storage import write_bytes, write_json
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
@@ -43,8 +43,7 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
 def save_head(model: HCCModel, folder: Path) -> None:
     """Just what `load_cutter` needs."""
     settings, weights = pack(model)
-    with atomically(folder / WEIGHTS) as file:
-        file.write(weights)
+    write_bytes(folder / WEIGHTS, weights)
     write_json(folder / CONFIG, {"model_type": HCCConfig.model_type, **json.loads(settings)})
 
 

@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import hcc_datasets
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.exchanges import Exchange
 from hcc_datasets.traces.layouts import Columns
 from hcc_datasets.traces.paths import Row
+
+
+class Versioned:
+    def __getstate__(self) -> dict[str, Any]:
+        """`map` hashes this to find its cache, which another version of the package must not share."""
+        return {**self.__dict__, "version": hcc_datasets.__version__}
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from datasets import Features, List, Value
 
-import hcc_datasets
 from hcc_datasets.columns.batches import Batch, to_rows, with_columns
-from hcc_datasets.columns.reader import Reader
+from hcc_datasets.columns.reader import Reader, Versioned
 
 
-class Segmenter:
+class Segmenter(Versioned):
     """Adds `hcc_sentence_starts` and `hcc_sentence_ends`, which are empty where a row has no reasoning to split."""
 
     def __init__(
@@ -36,10 +35,6 @@ class Segmenter:
             "hcc_sentence_ends": [np.array([span.end for span in row], dtype=np.int64) for row in rows],
         }
         return with_columns(batch, columns, self.features)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """`map` hashes this to find its cache, which another version of the package must not share."""
-        return {**self.__dict__, "version": hcc_datasets.__version__}
 
 
 segment = Segmenter()

@@ -1,10 +1,9 @@
 """The card of a cleaned corpus, and its plot of lengths."""
 
-from io import BytesIO
-
 from huggingface_hub import DatasetCard, DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
+from hcc_datasets import plots
 from hcc_datasets.corpus.manifest import Manifest
 from hcc_datasets.corpus.records import LENGTH_EDGES, Tally
 from hcc_datasets.model.card import code
@@ -40,20 +39,14 @@ def card_text(text: str, **fields: object) -> str:
 
 
 def length_plot(tally: Tally) -> bytes:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 3), layout="constrained")
-    axes = figure.subplots()
-    axes.stairs(tally.lengths_before, LENGTH_EDGES, fill=True, color="#c4c9d0", label="before")
-    axes.stairs(tally.lengths_after, LENGTH_EDGES, linewidth=2, color="#1c6bb0", label="after")
+    [axes] = plots.panels()
+    axes.stairs(tally.lengths_before, LENGTH_EDGES, fill=True, color=plots.GREY, label="before")
+    axes.stairs(tally.lengths_after, LENGTH_EDGES, linewidth=2, color=plots.BLUE, label="after")
     used = [
         index for index, counts in enumerate(zip(tally.lengths_before, tally.lengths_after, strict=True)) if any(counts)
     ]
     first, last = (used[0], used[-1] + 1) if used else (0, -1)
     axes.set(xscale="log", xlim=(LENGTH_EDGES[first] / 2, LENGTH_EDGES[last] * 2))
     axes.set(xlabel="Reasoning tokens in a row", ylabel="Rows")
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    image = BytesIO()
-    figure.savefig(image, format="png", dpi=110)
-    return image.getvalue()
+    return plots.png(axes)

@@ -4,9 +4,10 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from datasets import Features
 from transformers import PreTrainedTokenizerBase
@@ -18,24 +19,19 @@ from hcc_datasets.corpus import token_counts
 from hcc_datasets.corpus.records import RECORD, Record, stored_spans
 from hcc_datasets.corpus.rewriting import Edit, rewrite
 from hcc_datasets.corpus.selection import Selection
+from hcc_datasets.corpus.triage import Found, Key, Triage
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
+from hcc_datasets.model.decision import later_than
 from hcc_datasets.traces.exchanges import Exchange
+from hcc_datasets.traces.excision import check_rule
+from hcc_datasets.traces.grading import Grader
 from hcc_datasets.traces.layouts import Layout
+from hcc_datasets.traces.options import has_options
 from hcc_datasets.traces.paths import Row, spell
 from hcc_datasets.traces.splice import delete_spans
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.tasks import is_programming
 from hcc_datasets.traces.trace import Trace
-
-Key = tuple[str, str, str]
-
-
-class Found(NamedTuple):
-    exchange: Exchange
-    trace: Trace | Status
-    key: Key | None = None
-    """What the model reads for it. Traces with the same key are computed once."""
 
 
 class Cleaned(NamedTuple):
@@ -50,6 +46,10 @@ class Cleaner:
         cutter: An `HCCCutter`, or what one is made from: a Hub name, a folder or an `HCCModel`.
         only: Cut just the rows with these values, as in `{"domain": "math"}` or `{"source": ["a", "b"]}`.
         programming: Cut programming tasks too.
+        answer_first: "keep", "excise" or "drop" what `answer_first_rule` flags. It is counted either way.
+        answer_first_rule: "given", or the paper's "first_line".
+        only_correct: Cut just the traces whose answer matches gold.
+        gold_column: By default, detected.
         tokenizer: The student's, or its name. Savings and token-count columns are then counted with it.
         record_column: Add a column of this name that says what happened to each row.
         options: Those of `HCCCutter`, such as `risk` and `response_column`.
@@ -61,6 +61,10 @@ class Cleaner:
         *,
         only: Mapping[str, object] | Sequence[str] | None = None,
         programming: bool = False,
+        answer_first: str = "keep",
+        answer_first_rule: str = "given",
+        only_correct: bool = False,
+        gold_column: str | None = None,
         tokenizer: PreTrainedTokenizerBase | str | os.PathLike[str] | None = None,
         record_column: str | None = None,
         **options: Any,
@@ -69,9 +73,12 @@ class Cleaner:
             raise HCCError(f"Give {' and '.join(options)} to the HCCCutter itself, or pass its model in its place.")
         if not isinstance(cutter, HCCCutter):
             cutter = HCCCutter(cutter, **options) if options or cutter is not None else hcc_cut
+        if answer_first not in ("keep", "excise", "drop"):
+            raise HCCError(f"answer_first must be 'keep', 'excise' or 'drop', not {answer_first!r}.")
         self.cutter = cutter
-        self.selection = Selection.of(only)
-        self.programming = programming
+        self.answer_first = answer_first
+        grader = Grader() if only_correct else None
+        self.triage = Triage(Selection.of(only), programming, grader, gold_column, check_rule(answer_first_rule))
         self.tokenizer = os.fspath(tokenizer) if isinstance(tokenizer, os.PathLike) else tokenizer
         self.record_column = record_column
         self.layout: Layout | None = None
@@ -80,7 +87,7 @@ class Cleaner:
         """A copy that reads every batch in the layout of `sample`, and that has checked its options against it."""
         fitted = copy(self)
         fitted.layout = self._layout(sample)
-        self.selection.check(sample[0])
+        self.triage.check(fitted.layout, sample)
         fitted.__dict__["_student"] = self._student
         return fitted
 
@@ -91,6 +98,10 @@ class Cleaner:
         return token_counts.warnings_about(sample, recounted=self.tokenizer is not None)
 
     def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
+        if self.answer_first == "drop" and not self.record_column:
+            raise HCCError(
+                "A map keeps every row. Give a record_column and filter by its status, or use clean_dataset."
+            )
         rows = to_rows(batch)
         rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), None)
         return self.written_to(batch, rows, list(self.clean(rows, rank)))
@@ -113,11 +124,11 @@ class Cleaner:
         if not rows:
             return
         layout = self._layout(rows)
-        found = [self._find(layout, row) for row in rows]
+        found = [self.triage.find(layout, row) for row in rows]
         known: dict[Key, Prediction] = {}
         pending: dict[Key, Trace] = {}
         for traces, record in zip(found, earlier or repeat({"traces": []}), strict=False):
-            for index, (exchange, trace, key) in enumerate(traces):
+            for index, (exchange, trace, key, *_) in enumerate(traces):
                 if key and isinstance(trace, Trace) and key not in known and key not in pending:
                     if stored := _stored_probabilities(record, index, exchange, trace):
                         known[key] = self.cutter.recall(trace, stored)
@@ -132,42 +143,36 @@ class Cleaner:
     def _layout(self, rows: Sequence[Row]) -> Layout:
         return self.layout or self.cutter.options.reader.columns.detect(rows)
 
-    def _find(self, layout: Layout, row: Row) -> list[Found]:
-        exchanges = layout.exchanges(row)
-        if not self.selection.has(row):
-            return [Found(exchange, Status.NOT_SELECTED) for exchange in exchanges]
-        # Copies share the first one's fate, though each may have the question in other words, or lack the reply.
-        keys: dict[str, Key | None] = {}
-        found = []
-        for exchange in exchanges:
-            trace = exchange.parse()
-            if isinstance(trace, Status):
-                found.append(Found(exchange, trace))
-                continue
-            spared = not self.programming and is_programming(row, trace)
-            key = keys.setdefault(trace.reasoning, None if spared else (trace.question, trace.reasoning, trace.reply))
-            found.append(Found(exchange, trace if key else Status.PROGRAMMING, key))
-        return found
+    def _cut(self, found: Found, known: Mapping[Key, Prediction]) -> Cut:
+        trace, excised = found.trace, found.excision.deleted
+        if isinstance(trace, Status):
+            return Cut.left_alone(trace, None)
+        probabilities, counts = known[cast(Key, found.key)]
+        # The cutter never reads gold, so it cannot see a given answer in a trace that marks none of its own.
+        if found.excision.given and not trace.answer:
+            probabilities = later_than(probabilities, trace.sentences.index(found.excision.given))
+        cut = self.cutter.decide(trace, Prediction(probabilities, counts))
+        return cut.without(excised, trace, counts) if excised and self.answer_first == "excise" else cut
 
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
-        cuts, sizes = [], {}
-        for _, trace, key in found:
-            if isinstance(trace, Status):
-                cuts.append(Cut.left_alone(trace, None))
-            elif key:
-                cuts.append(self.cutter.decide(trace, known[key]))
-                if key not in sizes:
-                    sizes[key] = self._tokens(trace, cuts[-1], known[key])
-        pairs = list(zip(found, cuts, strict=True))
+        is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
+        pairs = [(each, self._cut(each, known)) for each in found]
+        if is_dropped:
+            pairs = [(each, replace(cut, status=Status.DROPPED.value, deleted=())) for each, cut in pairs]
+        firsts = {each.key: (each, cut) for each, cut in reversed(pairs) if each.key}
+        sizes = [] if is_dropped else [self._tokens(each.trace, cut, known[key]) for key, (each, cut) in firsts.items()]
         changed, copies = rewrite(row, [Edit(each.exchange, each.trace, cut.deleted) for each, cut in pairs])
-        if self._student is not None:
+        if self._student is not None and not is_dropped:
             changed |= token_counts.recount(self._student, layout, {**row, **changed})
         record = {
             "status": self._status(layout, row, pairs),
             "confidence": min((cut.confidence for each, cut in pairs if each.key), default=math.nan),
-            "tokens": sum(tokens for tokens, _ in sizes.values()),
-            "removed_tokens": sum(removed for _, removed in sizes.values()),
-            "past_calibration": any(len(reasoning) > self.cutter.longest_calibrated for _, reasoning, _ in sizes),
+            "tokens": sum(tokens for tokens, _ in sizes),
+            "removed_tokens": sum(removed for _, removed in sizes),
+            "past_calibration": any(len(reasoning) > self.cutter.longest_calibrated for _, reasoning, _ in firsts),
+            "answer_first": any(each.position.is_first for each in found),
+            "given": any(each.excision.given for each in found),
+            "multiple_choice": any(has_options(question) for question, _, _ in firsts),
             "traces": [
                 {
                     "path": spell(each.exchange.path),
@@ -175,6 +180,8 @@ class Cleaner:
                     "confidence": cut.confidence,
                     "deleted": stored_spans(cut.deleted),
                     "cut_probs": cut.cut_probs,
+                    "afr_position": each.position.share,
+                    "given": stored_spans(filter(None, [each.excision.given])),
                 }
                 for each, cut in pairs
             ],
@@ -183,15 +190,16 @@ class Cleaner:
         return Cleaned(changed, record)
 
     def _status(self, layout: Layout, row: Row, pairs: list[tuple[Found, Cut]]) -> str:
-        if any(cut.deleted for _, cut in pairs):
-            return Status.CUT.value
-        if not self.selection.has(row):
+        for status in (Status.DROPPED, Status.CUT, Status.EXCISED):
+            if any(cut.status == status.value for _, cut in pairs):
+                return status.value
+        if not self.triage.selection.has(row):
             return Status.NOT_SELECTED.value
         main = layout.main(row)
         of_main = (cut for each, cut in pairs if (each.exchange.path, each.exchange.within) == (main.path, main.within))
         return next((cut.status for cut in of_main), Status.MISSING.value)
 
-    def _tokens(self, trace: Trace, cut: Cut, prediction: Prediction) -> tuple[int, int]:
+    def _tokens(self, trace: Any, cut: Cut, prediction: Prediction) -> tuple[int, int]:
         """The reasoning's tokens, and how many of them went."""
         if self._student is None:
             return int(prediction.token_counts.sum()), cut.removed_tokens

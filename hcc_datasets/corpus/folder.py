@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from hcc_datasets.columns.batches import BATCH_ROWS
 from hcc_datasets.columns.loading import save_head
 from hcc_datasets.corpus import cards
 from hcc_datasets.corpus.manifest import MANIFEST, Manifest
-from hcc_datasets.corpus.reading import BATCH_ROWS
 from hcc_datasets.corpus.records import Record, Tally
 from hcc_datasets.corpus.sources import UNFINISHED
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
-from hcc_datasets.storage import PARTIAL, atomically, write_text
+from hcc_datasets.storage import PARTIAL, atomically, write_bytes, write_text
+from hcc_datasets.traces.status import Status
 
-DATA, RECORDS, CUTTER, PLOT = "data", "records", "cutter", "lengths.png"
+DATA, RECORDS, DROPPED, CUTTER, PLOT = "data", "records", "dropped", "cutter", "lengths.png"
 _LOCK = ".lock"
 _NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to go on from its finished shards.\n"
 
@@ -81,13 +83,22 @@ class Folder:
         with ExitStack() as stack:
             files = [stack.enter_context(atomically(self.path / part / shard.name)) for part in (DATA, RECORDS)]
             writers: list[pq.ParquetWriter] = []
-            for tables in batches:
+            dropped = []
+            for rows, records in batches:
+                is_dropped = pc.equal(records["status"], Status.DROPPED.value)
+                tables = rows.filter(pc.invert(is_dropped)), records
+                dropped.append(rows.filter(is_dropped))
                 writers = writers or [
                     stack.enter_context(pq.ParquetWriter(file, table.schema))
                     for file, table in zip(files, tables, strict=True)
                 ]
                 for writer, table in zip(writers, tables, strict=True):
-                    writer.write_table(table)
+                    if table.num_rows:
+                        writer.write_table(table)
+            # Before the shard itself appears, which is what marks it as done.
+            if (aside := pa.concat_tables(dropped)).num_rows:
+                with atomically(self.path / DROPPED / shard.name) as file:
+                    pq.write_table(aside, file)
 
     def records(self, shard: Shard) -> Iterator[Record]:
         with pq.ParquetFile(self.path / RECORDS / shard.name) as file:
@@ -98,6 +109,13 @@ class Folder:
         """Of a finished run."""
         totals = self.manifest.totals or {}
         return sum((Tally.from_dict(totals[split]) for split in splits or totals), Tally())
+
+    @property
+    def kept_splits(self) -> list[str]:
+        """Of a finished run, those with a row left: `load_dataset` fails on an empty one."""
+        return [
+            split for split in self.manifest.source["splits"] if set(self.tally(split).rows) != {Status.DROPPED.value}
+        ]
 
     def finish(self) -> "Folder | None":
         """Write the totals and the card, if every shard is there. Of several processes, only one gets a folder."""
@@ -126,11 +144,13 @@ class Folder:
 
     def _write_card(self) -> None:
         splits, tally = list(self.manifest.source["splits"]), self.tally()
-        with atomically(self.path / PLOT) as file:
-            file.write(cards.length_plot(tally))
+        write_bytes(self.path / PLOT, cards.length_plot(tally))
+        with_drops = [split for split in splits if self.tally(split).rows[Status.DROPPED.value]]
+        parts = (("default", DATA, self.kept_splits), (RECORDS, RECORDS, splits), (DROPPED, DROPPED, with_drops))
         configs = [
-            cards.config_entry(name, {split: f"{part}/{split}-*.parquet" for split in splits})
-            for name, part in (("default", DATA), (RECORDS, RECORDS))
+            cards.config_entry(name, {split: f"{part}/{split}-*.parquet" for split in names})
+            for name, part, names in parts
+            if names
         ]
         text = cards.section(self.manifest, splits, tally, title=", ".join(splits), plot=PLOT, records=f"{RECORDS}/")
         card = cards.card_text(text, configs=configs, tags=cards.TAGS, **self.manifest.source["licence"])

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, are_progress_bars_disabled
 
+from hcc_datasets.columns.batches import BATCH_ROWS
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.reading import BATCH_ROWS, SAMPLE_ROWS
-from hcc_datasets.corpus.records import RECORD, Tally
+from hcc_datasets.corpus.reading import SAMPLE_ROWS
+from hcc_datasets.corpus.records import RECORD, Tally, is_kept
 from hcc_datasets.errors import HCCError
 
 AnyDataset = TypeVar("AnyDataset", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
@@ -41,20 +42,26 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
     _say(f"Found {cleaner.describe(sample)}.")
     for note in cleaner.warnings_about(sample):
         warnings.warn(note, stacklevel=3)
+    wanted, drops = cleaner.record_column, cleaner.answer_first == "drop"
+    if isinstance(dataset, Dataset) or drops:
+        cleaner.record_column = wanted or _SCRATCH
     if isinstance(dataset, IterableDataset):
-        return _map(plain, cleaner).with_format(dataset._formatting and dataset._formatting.format_type)
-
-    wanted, cleaner.record_column = cleaner.record_column, cleaner.record_column or _SCRATCH
-    cleaned = _map(plain, cleaner, num_proc=num_proc, with_rank=True, desc="Cleaning")
-    tally = Tally.of(cleaned[cleaner.record_column])
-    _say(tally.summary())
-    for note in tally.warnings():
-        warnings.warn(note, stacklevel=3)
+        cleaned = _map(plain, cleaner)
+    else:
+        cleaned = _map(plain, cleaner, num_proc=num_proc, with_rank=True, desc="Cleaning")
+        tally = Tally.of(cleaned[cleaner.record_column])
+        _say(tally.summary())
+        for note in tally.warnings():
+            warnings.warn(note, stacklevel=3)
+    if drops:
+        cleaned = cleaned.filter(is_kept, input_columns=cleaner.record_column)
+    if cleaner.record_column != wanted:
+        cleaned = cleaned.remove_columns(_SCRATCH)
+    if isinstance(dataset, IterableDataset):
+        return cleaned.with_format(dataset._formatting and dataset._formatting.format_type)
     form = dataset.format
     shown = None if form["columns"] == dataset.column_names else form["columns"]
-    return (cleaned if wanted else cleaned.remove_columns(_SCRATCH)).with_format(
-        form["type"], shown, form["output_all_columns"], **form["format_kwargs"]
-    )
+    return cleaned.with_format(form["type"], shown, form["output_all_columns"], **form["format_kwargs"])
 
 
 def _map(dataset: Any, cleaner: Cleaner, **options: Any) -> Any:

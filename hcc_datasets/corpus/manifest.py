@@ -27,6 +27,10 @@ class Options:
     reasoning_column: str | None = None
     only: list[str] = field(default_factory=list)
     programming: bool = False
+    answer_first: str = "keep"
+    answer_first_rule: str = "given"
+    only_correct: bool = False
+    gold_column: str | None = None
     tokenizer: str | None = None
     limit: int | None = None
     shard_size: int = 1000

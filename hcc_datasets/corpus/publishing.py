@@ -45,7 +45,7 @@ class Destination:
 
     def push(self, folder: Folder) -> str:
         """The card goes last: until then it lists what was there before."""
-        api, splits = HfApi(), list(folder.manifest.source["splits"])
+        api, splits = HfApi(), folder.kept_splits
         slug = quote(self.config, safe="")
         data, ours = (DATA if self.config == "default" else slug), f"{_OURS}/{slug}"
         shards = [f"{split}-*.parquet" for split in splits]

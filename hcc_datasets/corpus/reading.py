@@ -2,21 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 from datasets.utils import tqdm
 
-from hcc_datasets.columns.batches import to_array, to_rows
+from hcc_datasets.columns.batches import BATCH_ROWS, batched, to_array, to_rows
 from hcc_datasets.corpus.files import DataFile
 from hcc_datasets.corpus.schemas import Kind, arrow_type, conform, is_mixed, widen
-from hcc_datasets.corpus.sources import Source
+from hcc_datasets.corpus.sources import Source, find_source
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.paths import Row
 
-BATCH_ROWS = 250
 SAMPLE_ROWS = 1000
 
 
@@ -90,6 +90,10 @@ class Corpus:
             row for split in self.files for _, table in islice(self.tables(split), batches) for row in to_rows(table)
         ]
 
+    def rows(self) -> Iterator[Row]:
+        """Of all splits, in order."""
+        return (row for split in self.files for _, table in self.tables(split) for row in to_rows(table))
+
     def tables(
         self, split: str, is_wanted: Callable[[range], bool] = lambda rows: True
     ) -> Iterator[tuple[int, pa.Table]]:
@@ -116,14 +120,19 @@ class Corpus:
                 ]
                 yield pa.table(columns, schema=self.schema)
             return
-        rows = islice(file.rows(), self.limit)
         spell = str if file.format == "csv" else json.dumps
-        while some := list(islice(rows, BATCH_ROWS)):
+        for some in batched(islice(file.rows(), self.limit)):
             columns = [
                 to_array([conform(row.get(name), kind, spell) for row in some], self.schema.field(name).type)
                 for name, kind in self.kinds.items()
             ]
             yield pa.table(columns, schema=self.schema)
+
+
+def read_rows(names: Sequence[str], *, limit: int | None = None, **options: Any) -> Iterator[Row]:
+    """The options are those of `find_source`."""
+    source = find_source(names, **options)
+    return Corpus.scan(source if limit else source.downloaded(), limit).rows()
 
 
 def _scan_typed(file: DataFile, schemas: list[pa.Schema], limit: int | None) -> int:

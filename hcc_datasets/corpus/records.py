@@ -1,5 +1,6 @@
 """What happened to each row, and the totals over many."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import Any
 from datasets import Features, List, Value
 
 from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.status import Status
 
 Record = dict[str, Any]
 
@@ -21,6 +23,9 @@ RECORD = Features(
         "tokens": Value("int64"),
         "removed_tokens": Value("int64"),
         "past_calibration": Value("bool"),
+        "answer_first": Value("bool"),
+        "given": Value("bool"),
+        "multiple_choice": Value("bool"),
         "traces": List(
             {
                 "path": Value("string"),
@@ -28,6 +33,8 @@ RECORD = Features(
                 "confidence": Value("float64"),
                 "deleted": _SPANS,
                 "cut_probs": List(Value("float32")),
+                "afr_position": Value("float64"),
+                "given": _SPANS,
             }
         ),
         "copies": List({"path": Value("string"), "deleted": _SPANS}),
@@ -41,6 +48,10 @@ def stored_spans(spans: Iterable[Span]) -> list[dict[str, int]]:
     return [span._asdict() for span in spans]
 
 
+def is_kept(record: Record) -> bool:
+    return bool(record["status"] != Status.DROPPED.value)
+
+
 @dataclass
 class Tally:
     rows: Counter[str] = field(default_factory=Counter)
@@ -48,6 +59,11 @@ class Tally:
     tokens: int = 0
     removed_tokens: int = 0
     past_calibration: int = 0
+    with_string: int = 0
+    answer_first: int = 0
+    given: int = 0
+    multiple_choice: int = 0
+    """Of the rows that either rule flags, those whose question lists options."""
     lengths_before: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
     lengths_after: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
 
@@ -77,6 +93,10 @@ class Tally:
         self.tokens += record["tokens"]
         self.removed_tokens += record["removed_tokens"]
         self.past_calibration += record["past_calibration"]
+        self.with_string += any(not math.isnan(trace["afr_position"]) for trace in record["traces"])
+        self.answer_first += record["answer_first"]
+        self.given += record["given"]
+        self.multiple_choice += record["multiple_choice"] and (record["given"] or record["answer_first"])
         if record["tokens"]:
             self.lengths_before[_bin(record["tokens"])] += 1
             self.lengths_after[_bin(record["tokens"] - record["removed_tokens"])] += 1
@@ -89,7 +109,9 @@ class Tally:
         statuses = ", ".join(f"{count:,} {status}" for status, count in self.rows.most_common())
         return (
             f"{self.rows.total():,} rows: {statuses}. "
-            f"Removed {self.removed_tokens:,} of {self.tokens:,} reasoning tokens ({self.saved:.1%})."
+            f"Removed {self.removed_tokens:,} of {self.tokens:,} reasoning tokens ({self.saved:.1%}).\n"
+            f"Answer first: {self.given:,} rows state their answer before deriving it. The published substring rule "
+            f"flags {self.answer_first:,} of the {self.with_string:,} in which the answer's string occurs."
         )
 
     def warnings(self) -> list[str]:
@@ -103,6 +125,11 @@ class Tally:
             notes.append(
                 f"{count:,} programming tasks were left alone, since the shipped cutter never saw any. "
                 "To cut them too, give --programming (programming=True)."
+            )
+        if self.multiple_choice:
+            notes.append(
+                f"{self.multiple_choice:,} of the answer-first rows are multiple choice, where the paper found no "
+                "harm, so there may be nothing to gain from excising or dropping them."
             )
         if self.rows and set(self.rows) == {"not_selected"}:
             notes.append("No row has the values that were selected, so nothing was cut. Check their spelling.")

@@ -9,7 +9,7 @@ import hcc_datasets
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.loading import digest
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.folder import CUTTER, Folder, check_output
+from hcc_datasets.corpus.folder import CUTTER, DROPPED, Folder, check_output
 from hcc_datasets.corpus.manifest import Manifest, Options, public_name
 from hcc_datasets.corpus.publishing import Destination
 from hcc_datasets.corpus.reading import Corpus
@@ -43,7 +43,8 @@ def open_earlier(path: Path) -> tuple[Folder, Path]:
 def run(job: Job, say: Callable[[str], None]) -> None:
     options = job.options
     check_output(job.output, job.source.paths)
-    cleaner = Cleaner(job.cutter, only=options.only, programming=options.programming, tokenizer=options.tokenizer)
+    names = ("only", "programming", "answer_first", "answer_first_rule", "only_correct", "gold_column", "tokenizer")
+    cleaner = Cleaner(job.cutter, **{name: getattr(options, name) for name in names})
     destination = Destination.open(job.push_to_hub, job.source, private=job.private) if job.push_to_hub else None
 
     source = job.source if job.streaming or options.limit else job.source.downloaded()
@@ -83,6 +84,10 @@ def run(job: Job, say: Callable[[str], None]) -> None:
     say(finished.tally().summary())
     for note in finished.tally().warnings():
         say(f"Warning: {note}")
+    if finished.tally().rows["dropped"]:
+        say(f"The dropped rows are in {job.output / DROPPED}, unchanged.")
+    if not finished.kept_splits:
+        raise HCCError("Every row was dropped, so no corpus is left. Try --answer-first excise, in another --output.")
     say(f"Open it with load_dataset({str(job.output)!r}).")
     if destination:
         say(f"Pushed to {destination.push(finished)}.")

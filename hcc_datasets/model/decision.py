@@ -22,6 +22,15 @@ def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     return np.diff(before / (before + after), prepend=0).clip(min=0).astype(np.float32)
 
 
+def later_than(probabilities: np.ndarray, sentence: int | None) -> np.ndarray:
+    """The probabilities, given that the conclusion comes after `sentence`. With no weight there, everything stays."""
+    if sentence is None:
+        return probabilities
+    later = np.where(np.arange(len(probabilities)) > sentence, probabilities, 0).astype(np.float64)
+    later[-1] += 1e-6
+    return (later / later.sum()).astype(np.float32)
+
+
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
     """The first sentence by which the conclusion has happened with a probability above `threshold`, or the last."""
     return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.delimiters import Parts
 from hcc_datasets.traces.mentions import answer_parts, mention_pattern, normalise, numbers, values
+from hcc_datasets.traces.options import option_letter, option_text
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.trace import LONGEST_ANSWER, Trace
+from hcc_datasets.traces.trace import Trace
 
 Cues = dict[str, np.ndarray]
 
@@ -37,7 +39,6 @@ _MARKERS = {
     }.items()
 }
 _WORD = re.compile(r"[^\W\d_]{4,}")
-_LETTER = re.compile(r"(?:\\text[a-z]*\{)?[ (*]*([A-J])(?:[)}* ]*$|[).:] )")
 _SAYS = re.compile(r"(?:=|≈|\b(?:is|be|are|get|gives?|equals?|answer:?|to|of)) ?$")
 _SENTENCE_BREAK = "\0"
 _NEAR = 0.005
@@ -74,8 +75,8 @@ def _answer_cues(
     trace: Trace, raw: list[str], plain: list[str], words: list[set[str]], figures: list[set[str]]
 ) -> Cues:
     """Where the trace's own answer turns up: exactly, in part, rounded, or as the letter of an option."""
-    letter = _LETTER.match(trace.answer)
-    answer = _option_text(trace.question, letter[1]) if letter else trace.answer
+    letter = option_letter(trace.answer)
+    answer = option_text(trace.question, letter) if letter else trace.answer
     patterns = [mention_pattern(part) for part in dict.fromkeys(answer_parts(answer))]
     found = [[_last(pattern, text) for pattern in patterns] for text in plain]
     has_part = np.array([[bool(match) for match in row] for row in found], dtype=float).reshape(len(plain), -1)
@@ -83,7 +84,7 @@ def _answer_cues(
     parts_so_far = np.maximum.accumulate(has_part).sum(1) / max(1, len(patterns))
     at_end = _flags(any(m and len(m.string) - m.end() <= _END_OF_SENTENCE for m in row) for row in found)
     said = _flags(any(m and _SAYS.search(m.string, max(0, m.start() - 9), m.start()) for m in row) for row in found)
-    names_letter = _flags(map(_letter_pattern(letter[1]).search, raw)) if letter else np.zeros(len(raw))
+    names_letter = _flags(map(_letter_pattern(letter).search, raw)) if letter else np.zeros(len(raw))
 
     plain_answer = normalise(answer)
     targets = [value for value in values(plain_answer)[-3:] if value]
@@ -168,12 +169,6 @@ def _history(name: str, happened: np.ndarray) -> Cues:
     }
 
 
-def _option_text(question: str, letter: str) -> str:
-    pattern = rf"(?<![^\s(]){letter}[.):] {{1,4}}((?:(?!\s\(?[A-K][.):] )[^\n]){{1,{LONGEST_ANSWER}}})"
-    option = _last(re.compile(pattern), question)
-    return option[1] if option else ""
-
-
 def _letter_pattern(letter: str) -> re.Pattern[str]:
     """A bare `A` or `I` before a word is English, not an option."""
     as_word = r"(?! (?!is |seems |matches )[a-z]|['’])" if letter in "AI" else ""
@@ -203,4 +198,4 @@ def _flags(results: Iterable[object]) -> np.ndarray:
 
 def cue_names() -> list[str]:
     """Every cue that this version can compute."""
-    return list(all_cues(Trace("", ".", [Span(0, 1)], "", "", range(0))))
+    return list(all_cues(Trace("", ".", [Span(0, 1)], Parts(Span(0, 1), "", False), "", range(0))))

@@ -33,7 +33,8 @@ DELIMITERS = (
 
 @dataclass(frozen=True)
 class Parts:
-    reasoning: Span
+    block: Span
+    """Everything between the tags, white space included."""
     reply: str
     tagged: bool
 
@@ -47,15 +48,24 @@ def find_parts(response: str) -> Parts | Status:
     opened = [delimiter for delimiter in DELIMITERS if response.startswith(delimiter.opener, whole.start)]
     closed = [delimiter for delimiter in opened or DELIMITERS if delimiter.closer in response]
     if not closed:
-        return Status.UNCLOSED if opened else Parts(whole, "", False)
+        return Status.UNCLOSED if opened else Parts(Span(0, len(response)), "", False)
     if sum(response.count(delimiter.closer) for delimiter in closed) > 1:
         return Status.REPEATED_TAGS
     [delimiter] = closed
     before, _, reply = response.partition(delimiter.closer)
     for tag in delimiter.reply_tags:
         reply = reply.replace(tag, "")
-    start = whole.start + (len(delimiter.opener) if opened else 0)
-    return Parts(Span(start, len(before)).stripped(response), reply.strip(), True)
+    return Parts(Span(whole.start + len(delimiter.opener) if opened else 0, len(before)), reply.strip(), True)
+
+
+def reply_of(response: str) -> str | None:
+    """What follows the last closing tag; all of a response without tags; None if its reasoning never closes."""
+    parts = find_parts(response)
+    if parts is Status.REPEATED_TAGS:
+        return response[
+            max(response.rfind(each.closer) + len(each.closer) for each in DELIMITERS if each.closer in response) :
+        ]
+    return None if isinstance(parts, Status) else parts.reply if parts.tagged else response
 
 
 def is_tagged(response: str) -> bool:

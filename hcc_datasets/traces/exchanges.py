@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hcc_datasets.traces.delimiters import is_tagged
+from hcc_datasets.traces.delimiters import Parts, is_tagged
 from hcc_datasets.traces.paths import Path, is_list
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.trace import Trace, find_sentences, parse_trace
+from hcc_datasets.traces.trace import Trace, find_sentences, parse_trace, read_parts
 
 ROLE_KEYS = ("role", "from", "speaker")
 CONTENT_KEYS = ("content", "value", "text")
@@ -52,6 +52,9 @@ class Exchange:
 
     def parse(self) -> Trace | Status:
         return self.status or parse_trace(self.question, self.response, reply=self.reply, within=self.within)
+
+    def parts(self) -> Parts | Status:
+        return self.status or read_parts(self.response, reply=self.reply, within=self.within)
 
     def sentences(self) -> list[Span]:
         return [] if self.status else find_sentences(self.response, reply=self.reply, within=self.within)

@@ -31,7 +31,7 @@ _REWRITES = tuple(
 _SYMBOL = re.compile(rf"(?<![a-z])({'|'.join(_SYMBOLS)})(?![a-z])")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _VALUE = re.compile(r"(?<![\d.])(\d{1,30}(?:\.\d{1,30})?)(?:/(\d{1,30}))?(?!\d)")
-_WITH_UNIT = re.compile(r"(-?[\d./]+)(?: [a-z]{2,}|/[a-z]+|\^\d)+")
+_WITH_UNIT = re.compile(r"(-?[\d./]+)(?:(?: [a-z]{2,}|/[a-z]+)(?:\^\d)?)+")
 
 
 def normalise(text: str) -> str:

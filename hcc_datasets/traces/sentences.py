@@ -15,7 +15,7 @@ _END = re.compile(
     re.X,
 )
 _STOP_INSIDE = re.compile(r"\. ?(?:\\[\])]|\$\$?)$")
-_CAPITAL_NEXT = re.compile(r" +[A-Z]")
+_CAPITAL_NEXT = re.compile(r"""["”]?(?= +[A-Z])""")
 _LAST_WORD = re.compile(r"(?<![\w.])[A-Za-z]+(?:\.[A-Za-z]+)*$")
 _LIST_MARKER = re.compile(r"[ \t>#*_-]*(?:(?:Step|Case|Part) )?(?:\d{1,2}|[A-Za-z]|[ivx]{1,4}|[IVX]{1,4})")
 _INITIALS = re.compile(r"[A-Z]\. [A-Z]\. [A-Z][a-z]")
@@ -47,7 +47,9 @@ def split_sentences(text: str) -> list[Span]:
             breaks.append(match.end())
     # A formula may carry its sentence's full stop inside it.
     breaks += [
-        end for start, end in protected if _STOP_INSIDE.search(text, start, end) and _CAPITAL_NEXT.match(text, end)
+        closed.end()
+        for start, end in protected
+        if _STOP_INSIDE.search(text, start, end) and (closed := _CAPITAL_NEXT.match(text, end))
     ]
     spans = (Span(start, end).stripped(text) for start, end in pairwise([*sorted(breaks), len(text)]))
     return [span for span in spans if span.end > span.start]

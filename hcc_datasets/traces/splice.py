@@ -21,6 +21,27 @@ def spans_of(trace: Trace, deleted: list[int]) -> list[Span]:
     return [Span(trace.sentences[run[0] - 1].end, trace.sentences[run[-1]].end) for run in runs]
 
 
+def with_gap(trace: Trace, span: Span) -> Span:
+    """`span` and the weaker of the gaps around it, so that no paragraph is joined to another."""
+    text, start, end = trace.response, trace.sentences[0].start, trace.sentences[-1].end
+    before = Span(start + len(text[start : span.start].rstrip()), span.start)
+    after = Span(span.end, end - len(text[span.end : end].lstrip()))
+    is_weaker = after.of(text).count("\n") < before.of(text).count("\n")
+    takes_after = span.start == start or (is_weaker and span.end < end)
+    return Span(span.start, after.end) if takes_after else Span(before.start, span.end)
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that touch or overlap made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start <= result[-1].end:
+            result[-1] = Span(result[-1].start, max(result[-1].end, span.end))
+        else:
+            result.append(span)
+    return result
+
+
 def delete_spans(text: str, spans: Iterable[Span]) -> str:
     """`text` without `spans`, which are in order and do not overlap."""
     kept = []

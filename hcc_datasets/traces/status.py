@@ -1,13 +1,15 @@
-"""The values of the `hcc_status` column."""
+"""The values of the `hcc_status` and `afr_status` columns, and of the records of a cleaned corpus."""
 
 from enum import Enum
 
 
 class Status(Enum):
-    """What happened to a row. All but the first two are reasons for leaving it alone."""
+    """What happened to a row. All but the first four are reasons for leaving it alone."""
 
     CUT = "cut"
     UNCHANGED = "unchanged"
+    EXCISED = "excised"
+    DROPPED = "dropped"
     MISSING = "missing"
     EMPTY = "empty"
     NOT_TEXT = "not_text"
@@ -19,3 +21,6 @@ class Status(Enum):
     NO_PROMPT = "no_prompt"
     PROGRAMMING = "programming"
     NOT_SELECTED = "not_selected"
+    ONLY_ANSWER = "only_answer"
+    INCORRECT = "incorrect"
+    NOT_GRADED = "not_graded"

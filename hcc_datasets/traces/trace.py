@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from hcc_datasets.traces.answers import answer_block, final_answer, last_box, last_statement
@@ -31,11 +31,15 @@ class Trace:
     question: str
     response: str
     sentences: list[Span]
-    reply: str
+    parts: Parts
     answer: str
     """The trace's own final answer; empty when it marks none."""
     answer_block: range
     """The sentences that no cut may delete, because they hold the row's only answer."""
+
+    @property
+    def reply(self) -> str:
+        return self.parts.reply
 
     @property
     def length(self) -> int:
@@ -73,13 +77,13 @@ def parse_trace(
     reasoning = _read_reasoning(response, reply, within)
     if isinstance(reasoning, Status):
         return reasoning
-    sentences, reply, tagged = reasoning
+    sentences, parts = reasoning
     response = str(response)
-    found = _find_answer(response, sentences, reply)
+    found = _find_answer(response, sentences, parts.reply)
     if not found:
-        return Status.NO_ANSWER if tagged or len(sentences) > 1 else Status.NO_REASONING
+        return Status.NO_ANSWER if parts.tagged or len(sentences) > 1 else Status.NO_REASONING
     answer, block = found
-    if not tagged:
+    if not parts.tagged:
         if len(block) == len(sentences):
             return Status.NO_REASONING
         # Without tags, the only sign of a generation that hit its token limit is that it breaks off.
@@ -93,7 +97,7 @@ def parse_trace(
     if len(str(question)) > MAX_CHARACTERS:
         return Status.TOO_LONG
     question = str(question).strip().replace("\r\n", "\n")
-    return Trace(question, response, sentences, reply, answer[:LONGEST_ANSWER], block)
+    return Trace(question, response, sentences, parts, answer[:LONGEST_ANSWER], block)
 
 
 def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Trace]]:
@@ -110,7 +114,8 @@ def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Tr
         yield group
 
 
-def _read_reasoning(response: object, reply: str | None, within: Span | None) -> tuple[list[Span], str, bool] | Status:
+def read_parts(response: object, *, reply: str | None = None, within: Span | None = None) -> Parts | Status:
+    """The think block, in characters of `response`, and the reply. The arguments are those of `parse_trace`."""
     if response is None:
         return Status.MISSING
     if not isinstance(response, str):
@@ -129,12 +134,20 @@ def _read_reasoning(response: object, reply: str | None, within: Span | None) ->
         # A server leaves the reply empty when the reasoning hits the token limit.
         if not reply.strip() and not parts.tagged:
             return Status.UNCLOSED
-        parts = Parts(parts.reasoning, parts.reply or reply.strip(), True)
-    start = parts.reasoning.start + (within.start if within else 0)
-    sentences = [span.shifted(start) for span in split_sentences(parts.reasoning.of(text))]
+        parts = Parts(parts.block, parts.reply or reply.strip(), True)
+    return replace(parts, block=parts.block.shifted(within.start)) if within else parts
+
+
+def _read_reasoning(response: object, reply: str | None, within: Span | None) -> tuple[list[Span], Parts] | Status:
+    parts = read_parts(response, reply=reply, within=within)
+    if isinstance(parts, Status):
+        return parts
+    text = parts.block.of(str(response)).lstrip("\ufeff").strip()
+    start = str(response).index(text, parts.block.start)
+    sentences = [span.shifted(start) for span in split_sentences(text)]
     if len(sentences) > MAX_SENTENCES:
         return Status.TOO_LONG
-    return (sentences, parts.reply, parts.tagged) if sentences else Status.NO_REASONING
+    return (sentences, parts) if sentences else Status.NO_REASONING
 
 
 def _find_answer(response: str, sentences: list[Span], reply: str) -> tuple[str, range] | None:

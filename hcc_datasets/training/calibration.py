@@ -6,8 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from hcc_datasets.model.decision import DEFAULT_RISK, concluded_by, first_safe, lowest_risk, soften, threshold_for
+from hcc_datasets.model.decision import (
+    DEFAULT_RISK,
+    concluded_by,
+    first_safe,
+    later_than,
+    lowest_risk,
+    soften,
+    threshold_for,
+)
 from hcc_datasets.traces.cues import compute_cues
+from hcc_datasets.traces.given import find_given
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
@@ -22,7 +31,9 @@ def calibrate(
     """The `calibration` field of a config, from rows that did not train the head."""
     rulers = [Ruler.of(row) for row in rows]
     temperature = fit_temperature(rulers, probabilities) if fit_confidence else 1.0
-    probabilities = [soften(p, temperature) for p in probabilities]
+    probabilities = [
+        later_than(soften(p, temperature), find_given(row.trace)) for row, p in zip(rows, probabilities, strict=True)
+    ]
     limits = np.array([premature_below(ruler, p) for ruler, p in zip(rulers, probabilities, strict=True)])
     curve = sorted(limits.tolist(), reverse=True)
     decisions = {

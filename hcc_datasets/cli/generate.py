@@ -1,0 +1,145 @@
+"""`hcc generate` and `hcc screen`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hcc_datasets.cli import options as shared
+from hcc_datasets.errors import HCCError
+
+if TYPE_CHECKING:
+    from hcc_datasets.experiments.problems import Problem
+
+
+def generate(
+    source: shared.Sources,
+    output: shared.Output,
+    server: shared.ServerUrl,
+    model: shared.ServerModel,
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="blind (the default), rationalize, derive-first, final-check or out-of-band. Can be repeated."
+        ),
+    ] = None,
+    rescue: Annotated[bool, typer.Option("--rescue", help="Show the answer where blind sampling fails.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Programming tasks, whose answer is a solution.")] = False,
+    check: Annotated[str | None, typer.Option(metavar="FILE.py:FUNCTION", help="Your own test of a reply.")] = None,
+    verdicts: Annotated[Path | None, typer.Option(help="Your own results: a file with id and --passed-column.")] = None,
+    passed_column: str = "passed",
+    samples: shared.Samples = 2,
+    limit: shared.Limit = None,
+    config: shared.Config = None,
+    split: shared.Splits = None,
+    revision: shared.Revision = None,
+    question_column: shared.QuestionColumn = None,
+    gold_column: shared.GoldColumn = None,
+    system: shared.System = None,
+    temperature: shared.Temperature = 0.6,
+    top_p: shared.TopP = 0.95,
+    top_k: shared.TopK = 20,
+    max_tokens: shared.MaxTokens = 16384,
+    seed: shared.Seed = 0,
+    concurrency: shared.Concurrency = 8,
+    timeout: shared.Timeout = 600,
+    retries: shared.Retries = 4,
+    key_variable: shared.KeyVariable = "OPENAI_API_KEY",
+) -> None:
+    """Sample chains from a teacher, blind or with the answer shown, and keep the correct ones. It resumes."""
+    from hcc_datasets.corpus.reading import read_rows
+    from hcc_datasets.experiments import checks, generation
+    from hcc_datasets.experiments.journal import SAMPLES
+    from hcc_datasets.experiments.server import Sampling, Server
+
+    arms = generation.check_arms([*(["blind"] if rescue or not arm else []), *(arm or [])])
+    if check and verdicts:
+        raise HCCError("--check and --verdicts both say which chains are correct. Give one of them.")
+    if rescue and code and not (check or verdicts):
+        raise HCCError("--rescue has to know which blind chains failed. Give --check or --verdicts too.")
+    judge = checks.by_function(check) if check else checks.by_column(verdicts, passed_column) if verdicts else None
+    judge = judge or ((lambda *_: checks.UNGRADED) if code else checks.by_grader())
+    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+    rows = read_rows(source, config=config, splits=split or (), revision=revision, limit=limit)
+    needs_gold = arms != ["blind"] or rescue or not (code or check or verdicts)
+    problems = _problems(list(rows), question_column, gold_column, code=code, needs_gold=needs_gold)
+    sampling = Sampling(temperature, top_p, top_k, max_tokens)
+    teacher = generation.Teacher(client, sampling, samples, system, code, seed, concurrency)
+    summary = generation.generate(problems, teacher, output, arms=arms, rescue=rescue, check=judge)
+
+    for name, counts in summary["samples"].items():
+        typer.echo(f"{name}: {', '.join(f'{count:,} {verdict}' for verdict, count in counts.most_common())}.")
+    typer.echo(f"Tokens: {summary['prompt_tokens']:,} of prompts and {summary['completion_tokens']:,} generated.")
+    shared.warn(client.warnings(teacher.failures))
+    if corpora := ", ".join(f"{name} ({count:,})" for name, count in summary["corpora"].items()):
+        typer.echo(f"Corpora in {output / generation.CORPORA}: {corpora}.")
+    elif code and not (check or verdicts):
+        typer.echo(f"Test the programs in {output / SAMPLES}, and run this again with your results as --verdicts.")
+    else:
+        typer.echo(f"No problem was solved in every arm, so there is no corpus. The chains are in {output / SAMPLES}.")
+
+
+def screen(
+    output: shared.Output,
+    problems: Annotated[list[str] | None, typer.Argument(help="With --server, the problems to sample.")] = None,
+    blind: Annotated[str | None, typer.Option(help="Chains written without the answer.")] = None,
+    leaked: Annotated[str | None, typer.Option(help="Chains for the same problems, with the answer shown.")] = None,
+    answer: Annotated[Literal["gold", "box"], typer.Option(help="The published rates used the box.")] = "gold",
+    server: shared.OptionalServerUrl = None,
+    model: shared.OptionalServerModel = None,
+    samples: shared.Samples = 2,
+    limit: Annotated[int, typer.Option(min=1, help="With --server, how many problems to sample.")] = 200,
+    config: shared.Config = None,
+    split: shared.Splits = None,
+    question_column: shared.QuestionColumn = None,
+    response_column: shared.ResponseColumns = None,
+    gold_column: shared.GoldColumn = None,
+    system: shared.System = None,
+    top_k: shared.TopK = 20,
+    max_tokens: shared.MaxTokens = 16384,
+    concurrency: shared.Concurrency = 8,
+    timeout: shared.Timeout = 600,
+    retries: shared.Retries = 4,
+    key_variable: shared.KeyVariable = "OPENAI_API_KEY",
+) -> None:
+    """Measure ΔAFR for a teacher, and the penalty that it predicts for a student."""
+    from dataclasses import replace
+
+    from hcc_datasets.columns.answer_first import AnswerFirst
+    from hcc_datasets.corpus.reading import read_rows
+    from hcc_datasets.experiments import generation, screening
+    from hcc_datasets.experiments.server import Server
+
+    if blind and leaked and not (problems or server):
+        columns = {"question_column": question_column, "response_column": response_column, "gold_column": gold_column}
+        measurer = AnswerFirst(answer=answer, statistic_only=True, **columns)  # type: ignore[arg-type]
+        arms = screening.read_arms([blind, leaked], measurer)
+    elif problems and server and model and not (blind or leaked):
+        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+        rows = list(read_rows(problems, config=config, splits=split or (), limit=limit))
+        sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
+        teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)
+        asked = _problems(rows, question_column, gold_column, code=False, needs_gold=True)
+        arms, unfinished = screening.sample_arms(
+            teacher, asked, output, AnswerFirst(answer=answer, statistic_only=True)
+        )
+        shared.warn(client.warnings(teacher.failures))
+        shared.warn([f"{unfinished:,} chains did not finish and are left out."] if unfinished else [])
+    else:
+        raise HCCError("Give either --blind and --leaked, or problems with --server and --model.")
+    typer.echo("\n".join(screening.report(screening.screen(arms[0], arms[1], output))))
+    typer.echo(f"Wrote screen.json and positions.png in {output}.")
+
+
+def _problems(
+    rows: list, question_column: str | None, gold_column: str | None, *, code: bool, needs_gold: bool
+) -> list["Problem"]:
+    from hcc_datasets.experiments.problems import read_problems
+
+    problems = read_problems(rows, question_column=question_column, gold_column=gold_column, code=code)
+    usable = [problem for problem in problems if problem.gold or not needs_gold]
+    if not usable:
+        raise HCCError(f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column.")
+    if left_out := len(rows) - len(usable):
+        shared.warn([f"{left_out:,} of {len(rows):,} rows lack a question or a gold answer, and are not asked."])
+    return usable

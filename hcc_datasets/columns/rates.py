@@ -1,0 +1,52 @@
+"""Answer-first rates over a corpus."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from datasets import DatasetDict, IterableDatasetDict
+
+from hcc_datasets.columns.answer_first import AnswerFirst
+from hcc_datasets.columns.batches import batched
+from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.paths import Row
+
+
+@dataclass(frozen=True)
+class Rates:
+    """A rate with nothing to divide by is NaN."""
+
+    chains: int
+    without_string: int
+    """Chains in which the answer's string never occurs. `answer_first` leaves them out, as the published rates do."""
+    answer_first: float
+    given: float
+    """Of the chains that could be read. NaN with `statistic_only`."""
+    with_reference: int
+    echo: float
+    """Of the chains with a reference solution."""
+
+
+def answer_first_rate(rows: Iterable[Row], **options: Any) -> Rates:
+    """Of a dataset or any rows. Their `afr_*` columns are used, unless there are options for `AnswerFirst`."""
+    if isinstance(rows, DatasetDict | IterableDatasetDict):
+        raise HCCError(f"A rate is for one split. Choose one of: {', '.join(map(str, rows))}.")
+    chains = with_string = first = read = given = with_reference = echoes = 0
+    for row in _measured(rows, options):
+        chains += 1
+        with_string += not math.isnan(row["afr_position"])
+        first += bool(row["afr_first"])
+        read += row.get("afr_status") in ("unchanged", "excised", "only_answer")
+        given += bool(row.get("afr_given"))
+        with_reference += bool(row["afr_echo_source"])
+        echoes += bool(row["afr_echo"])
+    rates = [part / whole if whole else math.nan for part, whole in ((first, with_string), (given, read))]
+    echo = echoes / with_reference if with_reference else math.nan
+    return Rates(chains, chains - with_string, rates[0], rates[1], with_reference, echo)
+
+
+def _measured(rows: Iterable[Row], options: dict[str, Any]) -> Iterator[Row]:
+    measurer = AnswerFirst(**options)
+    for batch in batched(rows):
+        yield from batch if "afr_position" in batch[0] and not options else measurer.measure(batch)

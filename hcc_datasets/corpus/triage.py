@@ -1,0 +1,73 @@
+"""Which of a row's traces go to the cutter, and what the answer-first rules say of them before the cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from hcc_datasets.corpus.selection import Selection
+from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.answer_first import Position, published_position
+from hcc_datasets.traces.exchanges import Exchange
+from hcc_datasets.traces.excision import Excision, excise
+from hcc_datasets.traces.gold import find_gold
+from hcc_datasets.traces.grading import Grader, Verdict
+from hcc_datasets.traces.layouts import Layout
+from hcc_datasets.traces.paths import Row
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.tasks import is_programming
+from hcc_datasets.traces.trace import Trace
+
+Key = tuple[str, str, str]
+
+
+class Found(NamedTuple):
+    exchange: Exchange
+    trace: Trace | Status
+    key: Key | None = None
+    """What the model reads for it. Traces with the same key are computed once."""
+    position: Position = Position()
+    excision: Excision = Excision()
+
+
+@dataclass(frozen=True)
+class Triage:
+    selection: Selection
+    programming: bool
+    grader: Grader | None
+    gold_column: str | None
+    rule: str
+
+    def check(self, layout: Layout, sample: Sequence[Row]) -> None:
+        self.selection.check(sample[0])
+        if not any(find_gold(row, layout, self.gold_column).text for row in sample) and self.grader:
+            raise HCCError("Found no gold answers to tell the correct traces by. Name them with --gold-column.")
+
+    def find(self, layout: Layout, row: Row) -> list[Found]:
+        exchanges = layout.exchanges(row)
+        if not self.selection.has(row):
+            return [Found(exchange, Status.NOT_SELECTED) for exchange in exchanges]
+        gold = find_gold(row, layout, self.gold_column).text
+        # Copies share the first one's fate, though each may have the question in other words, or lack the reply.
+        fates: dict[str, Key | Status] = {}
+        found = []
+        for exchange in exchanges:
+            trace = exchange.parse()
+            if isinstance(trace, Status):
+                found.append(Found(exchange, trace))
+                continue
+            if trace.reasoning not in fates:
+                spared = self._spared(row, exchange, trace, gold)
+                fates[trace.reasoning] = spared or (trace.question, trace.reasoning, trace.reply)
+            if isinstance(key := fates[trace.reasoning], Status):
+                found.append(Found(exchange, key))
+                continue
+            position = published_position(trace.response, trace.parts, gold)
+            excision = excise(replace(trace, question=key[0]), position, gold, self.rule)
+            found.append(Found(exchange, trace, key, position, excision))
+        return found
+
+    def _spared(self, row: Row, exchange: Exchange, trace: Trace, gold: str) -> Status | None:
+        if not self.programming and is_programming(row, trace):
+            return Status.PROGRAMMING
+        verdict = self.grader.grade(exchange.text, gold=gold, reply=exchange.reply) if self.grader else Verdict.CORRECT
+        return {Verdict.CORRECT: None, Verdict.WRONG: Status.INCORRECT}.get(verdict, Status.NOT_GRADED)

@@ -1,0 +1,1 @@
+"""The papers' experiments: generating and screening chains, labelling, fine-tuning, evaluating and comparing."""

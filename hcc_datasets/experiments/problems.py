@@ -1,0 +1,70 @@
+"""Problems to put to a model, from any source that `hcc clean` reads."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.exchanges import read_question
+from hcc_datasets.traces.gold import as_text, bare_answer, cell, find_gold, find_program
+from hcc_datasets.traces.layouts import CHATS, QUESTIONS
+from hcc_datasets.traces.paths import Row, is_list
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    """A digest of the question, so that runs over the same problems pair up whatever their source's order."""
+    question: str
+    gold: str
+    row: Row
+
+
+def digest_of(texts: Iterable[str]) -> str:
+    found = hashlib.sha256()
+    for text in texts:
+        found.update(" ".join(text.split()).encode(errors="replace") + b"\0")
+    return found.hexdigest()[:16]
+
+
+def read_problems(
+    rows: Sequence[Row], *, question_column: str | None = None, gold_column: str | None = None, code: bool = False
+) -> list[Problem]:
+    """Of the rows that have a question. A programming task's gold is its reference solution."""
+    problems, seen = [], Counter[str]()
+    for row in rows:
+        names = {name.strip().lower(): name for name in row}
+        column = question_column or next((names[key] for key in (*QUESTIONS, *CHATS, "text") if key in names), None)
+        if not column:
+            raise HCCError(f"Found no question among the columns {', '.join(row)}. Name it with --question-column.")
+        if not (question := as_text(read_question(cell(row, column)))):
+            continue
+        gold = (
+            find_program(row, None, gold_column).text if code else bare_answer(find_gold(row, None, gold_column).text)
+        )
+        if not code:
+            question, gold = _with_options(question, gold, {key: row[name] for key, name in names.items()})
+        key = digest_of([question])
+        problems.append(Problem(f"{key}-{seen[key]}" if seen[key] else key, question, gold, row))
+        seen[key] += 1
+    if not problems:
+        raise HCCError("No row has a question as text. Name the column with --question-column.")
+    return problems
+
+
+def _with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
+    """MMLU lists `choices` and numbers its answer. GPQA has the right answer in one column and the wrong in others."""
+    options = row.get("choices") if is_list(row.get("choices")) else row.get("options")
+    if right := as_text(row.get("correct answer")):
+        wrong = [as_text(value) for name, value in row.items() if name.startswith("incorrect answer")]
+        options = sorted([right, *wrong], key=lambda option: digest_of([question, option]))
+        gold = str(options.index(right))
+    if not isinstance(options, list) or not 1 < len(options) <= len("ABCDEFGHIJ"):
+        return question, gold
+    texts = list(map(as_text, options))
+    is_index = gold.isdecimal() and int(gold) < len(texts) and not isinstance(row.get("answer"), str)
+    index = int(gold) if is_index else texts.index(gold) if gold in texts and gold not in ascii_uppercase else None
+    listed = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))
+    return f"{question}\n\n{listed}", gold if index is None else ascii_uppercase[index]

@@ -1,0 +1,117 @@
+"""Whether a response ends on the gold answer. It works from any thread and cannot hang."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import weakref
+from enum import Enum
+from typing import Any
+
+from hcc_datasets.errors import HCCError, require
+from hcc_datasets.traces.answers import last_box, last_statement
+from hcc_datasets.traces.delimiters import reply_of
+from hcc_datasets.traces.gold import as_text, bare_answer
+from hcc_datasets.traces.options import option_letter
+from hcc_datasets.traces.trace import MAX_CHARACTERS, is_text
+
+DEFAULT_TIMEOUT = 5.0
+_NUMBER = r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?"
+_LEADING_NUMBER = re.compile(rf"\\?\$?({_NUMBER})[*$]*(?: [a-z]{{2,}}\b(?<!\bor)(?<!\band)|[,;] [a-z])")
+_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]+)\$")
+# As mathematics, "east" and "seat" are the same product.
+_WORDS = re.compile(r"[^\W\d_]{3,}(?:[ -][^\W\d_]+)*|no", re.I)
+_SHORT_REPLY = 40
+
+
+class Verdict(Enum):
+    CORRECT = "correct"
+    WRONG = "wrong"
+    NO_ANSWER = "no_answer"
+    UNFINISHED = "unfinished"
+    TRUNCATED = "truncated"
+    BAD_GOLD = "bad_gold"
+    TIMEOUT = "timeout"
+
+
+class Grader:
+    """Compares mathematics with math-verify, in a process that ends itself when a comparison takes too long."""
+
+    def __init__(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
+        require("grade", "math_verify")
+        self.timeout = timeout
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+        self._owner = os.getpid()
+
+    def grade(self, response: object, *, gold: object, reply: str | None = None, truncated: bool = False) -> Verdict:
+        """`reply` is for reasoning in a field of its own, and `truncated` for an output that hit its token limit."""
+        if not (expected := bare_answer(as_text(gold))):
+            return Verdict.BAD_GOLD
+        if truncated:
+            return Verdict.TRUNCATED
+        if not is_text(response) or len(str(response)) > MAX_CHARACTERS:
+            return Verdict.NO_ANSWER
+        after = reply_of(str(response)) if reply is None else reply.strip() or None
+        if after is None:
+            return Verdict.UNFINISHED
+        answer = _answer_in(after, follows_reasoning=after != response)
+        return self._compare(answer, expected) if answer else Verdict.NO_ANSWER
+
+    def _compare(self, answer: str, gold: str) -> Verdict:
+        if letter := option_letter(gold) if len(gold.strip("()")) == 1 else "":
+            same = option_letter(answer.upper() if len(answer) <= len("(a)") else answer) == letter
+        elif _WORDS.fullmatch(gold):
+            same = answer.strip(".").casefold() == gold.casefold()
+        elif answer.split() == gold.split() or (answer.isdecimal() and gold.isdecimal()):
+            same = answer.lstrip("0").split() == gold.lstrip("0").split()
+        else:
+            return self._ask(answer, gold)
+        return Verdict.CORRECT if same else Verdict.WRONG
+
+    def _ask(self, answer: str, gold: str) -> Verdict:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None or self._owner != os.getpid():
+                self._process, self._owner = self._start(), os.getpid()
+            process: Any = self._process
+            print(json.dumps([answer, gold]), file=process.stdin, flush=True)
+            if verdict := process.stdout.readline().strip():
+                return Verdict(verdict)
+            process.communicate()
+            return Verdict.TIMEOUT
+
+    def _start(self) -> subprocess.Popen[str]:
+        command = [sys.executable, "-m", "hcc_datasets.traces.comparer", str(self.timeout)]
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        process: Any = subprocess.Popen(
+            command, text=True, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}, **pipes
+        )
+        weakref.finalize(self, process.communicate)
+        if not process.stdout.readline():
+            raise HCCError('math-verify does not start. Run python -c "import math_verify" to see why.')
+        return process
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.timeout,)
+
+
+def _restore(timeout: float) -> Grader:
+    return Grader(timeout=timeout)
+
+
+def _answer_in(text: str, *, follows_reasoning: bool) -> str:
+    """The last box, else the last `the answer is`. Prose may hold any number, so only a reply may mark none."""
+    if box := last_box(text):
+        return bare_answer(box.text)
+    if statement := last_statement(text):
+        found = _LEADING_NUMBER.match(statement.text) or _FORMULA.search(statement.text)
+        return bare_answer(next(filter(None, found.groups())) if found else statement.text)
+    if not follows_reasoning:
+        return text.strip() if re.fullmatch(rf"{_NUMBER}|[A-J]", text.strip()) else ""
+    result = re.split(r"[.!?]\s|\n|=", text.strip()[-200:].rstrip(".!"))[-1]
+    numbers = re.findall(_NUMBER, result)
+    if len(numbers) == 1 and not re.search(r"[\\^]", result):
+        return numbers[0]
+    return bare_answer(text.strip(" .*\n")) if len(text) <= _SHORT_REPLY else ""

@@ -1,0 +1,65 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hcc_datasets import Grader
+
+
+@pytest.fixture(scope="module")
+def grader():
+    return Grader()
+
+
+@pytest.mark.parametrize(
+    ("response", "gold", "verdict"),
+    [
+        ("\\boxed{2}", "2\\sqrt{3}", "wrong"),
+        ("\\boxed{\\sqrt{12}}", "2\\sqrt{3}", "correct"),
+        ("\\boxed{2^{1/2}}", "\\sqrt{2}", "correct"),
+        ("\\boxed{0.5}", "$\\frac{1}{2}$", "correct"),
+        ("\\boxed{\\text{(B)}}", "B", "correct"),
+        ("Answer: C", "\\text{B}", "wrong"),
+        ("\\boxed{\\text{yes}}", "Yes", "correct"),
+        ("\\boxed{seat}", "\\text{east}", "wrong"),
+        ("Use \\boxed{} for it: \\boxed{5}", "5", "correct"),
+        ("\\boxed{1} no, \\boxed{\\boxed{5}}", "5", "correct"),
+        ("<think>The final answer is $4$. I hope it is correct.</think>\\boxed{5}", "5", "correct"),
+        ("<think>So \\boxed{5}.</think>I cannot tell.", "5", "wrong"),
+        ("<think>So \\boxed{5}.</think>", "5", "no_answer"),
+        ("<think>So \\boxed{5}. But wait", "5", "unfinished"),
+        ("<think>a</think>\\boxed{4}</think>\\boxed{5}", "5", "correct"),
+        ("I tried 3 and then 5", "5", "no_answer"),
+        ("<think>Hm.</think>So she earns 14 * 3 = 42 dollars.", "42", "correct"),
+        ("The answer is 42 dollars.", "42", "correct"),
+        ("The answer is $\\frac{1}{2}$ of it.", "0.5", "correct"),
+        ("The answer is 4 or 5.", "4", "wrong"),
+        ("\\boxed{25}", "025", "correct"),
+        ("\\boxed{27}", 27.0, "correct"),
+        ("\\boxed{1,000}", "Add them up.\n#### 1000", "correct"),
+        ("\\boxed{10\\%}", "10", "correct"),
+        ("\\boxed{\\$18}", "18", "correct"),
+        ("\\boxed{(3, \\pi/2)}", "\\left( 3, \\frac{\\pi}{2} \\right)", "correct"),
+        ("\\boxed{5}", "\\frac{", "bad_gold"),
+        ("\\boxed{5}", None, "bad_gold"),
+        (None, "5", "no_answer"),
+    ],
+)
+def test_verdicts(grader, response, gold, verdict):
+    assert grader.grade(response, gold=gold).value == verdict
+
+
+def test_an_output_cut_at_the_token_limit_is_no_answer(grader):
+    assert grader.grade("\\boxed{5} but", gold="5", truncated=True).value == "truncated"
+
+
+def test_it_works_from_threads(grader):
+    with ThreadPoolExecutor(4) as pool:
+        verdicts = pool.map(lambda n: grader.grade(f"\\boxed{{{n}/2}}", gold="2.5").value, range(8))
+    assert list(verdicts) == ["wrong"] * 5 + ["correct"] + ["wrong"] * 2
+
+
+def test_an_endless_comparison_is_a_timeout_and_the_next_one_works():
+    grader = Grader(timeout=1)
+    assert grader.grade("\\boxed{9^{9^{9^{9}}}}", gold="1.5").value == "timeout"
+    grader.timeout = 30
+    assert grader.grade("\\boxed{3/2}", gold="1.5").value == "correct"
