@@ -8,17 +8,21 @@ from hcc_datasets.errors import HCCError
 if TYPE_CHECKING:
     from hcc_datasets.columns.answer_first import AnswerFirst, afr
     from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+    from hcc_datasets.columns.diagnoser import Diagnoser, diagnose
     from hcc_datasets.columns.rates import answer_first_rate
     from hcc_datasets.columns.segmenter import Segmenter, segment
     from hcc_datasets.corpus.cleaner import Cleaner
+    from hcc_datasets.corpus.contrast import corpus_statistics
     from hcc_datasets.corpus.in_memory import clean_dataset
     from hcc_datasets.model import HCCConfig, HCCModel
+    from hcc_datasets.report.viewer import view
     from hcc_datasets.traces.grading import Grader
 
 __version__ = "0.1.0"
 __all__ = [
     "AnswerFirst",
     "Cleaner",
+    "Diagnoser",
     "Grader",
     "HCCConfig",
     "HCCCutter",
@@ -28,8 +32,11 @@ __all__ = [
     "afr",
     "answer_first_rate",
     "clean_dataset",
+    "corpus_statistics",
+    "diagnose",
     "hcc_cut",
     "segment",
+    "view",
 ]
 
 # Imported on first use, so that the text-only functions never load torch.
@@ -44,6 +51,10 @@ _HOMES = {
     "afr": "columns.answer_first",
     "answer_first_rate": "columns.rates",
     "Grader": "traces.grading",
+    "Diagnoser": "columns.diagnoser",
+    "diagnose": "columns.diagnoser",
+    "corpus_statistics": "corpus.contrast",
+    "view": "report.viewer",
     "Cleaner": "corpus.cleaner",
     "clean_dataset": "corpus.in_memory",
 }

@@ -41,9 +41,13 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
 
 
 def mean(values: np.ndarray | list[float]) -> Estimate:
-    """Of the values that are not NaN."""
+    """Of the values that are not NaN, with Student's interval."""
     values = np.asarray(values, dtype=float)
-    return bootstrap(np.mean, values[~np.isnan(values)])
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return Estimate(*map(float, values))
+    centre, reach = float(values.mean()), float(stats.sem(values) * stats.t.ppf(0.975, len(values) - 1))
+    return Estimate(centre, centre - reach, centre + reach)
 
 
 def ratio(parts: np.ndarray | list[int], wholes: np.ndarray | list[int]) -> Estimate:

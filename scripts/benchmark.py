@@ -24,7 +24,7 @@ import torch
 from transformers import AutoModel, AutoModelForCausalLM, LlamaConfig, PreTrainedModel
 
 from hcc_datasets.columns.loading import load_cutter
-from hcc_datasets.model.backbone import Backbone, load_tokenizer
+from hcc_datasets.model.backbone import Backbone, load_language_model, load_tokenizer
 from hcc_datasets.model.devices import pick_device, pick_dtype
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.cues import all_cues
@@ -35,7 +35,7 @@ LONGEST = 16_000
 ROUNDS = 3
 SCALE_ROWS = 2000
 # Memory comes before any model is loaded here, since a child starts with its parent's peak.
-PARTS = ("memory", "scale", "speed", "clean", "afr", "text")
+PARTS = ("memory", "scale", "diagnose_memory", "diagnose", "speed", "clean", "afr", "text")
 SMOLLM2_135M = {
     "vocab_size": 49152,
     "hidden_size": 576,
@@ -192,6 +192,44 @@ def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
     return {"rows_per_second": round(ours), "times_the_cutter": round(ours / cutter), "loads_torch": loads_torch}
 
 
+def long_row(rows: list[dict], sentences: int) -> dict[str, list[str]]:
+    """A batch of one trace, made of the first sentences of real ones."""
+    texts = (piece for trace in pick_traces(rows, 50) for piece in ("\n", *trace.pieces()) if "boxed" not in piece)
+    trace = parse_trace("What is the answer?", "".join(texts) + "</think>\\boxed{42}")
+    assert isinstance(trace, Trace)
+    return {"question": [trace.question], "response": ["".join(trace.pieces()[:sentences]) + "</think>\\boxed{42}"]}
+
+
+@torch.no_grad()
+def diagnose_against_plain(rows: list[dict]) -> dict[str, float]:
+    """The plain way runs the same model, in the same precision, once for each prefix."""
+    from hcc_datasets.columns.diagnoser import LEAD, OF_ANSWER, Diagnoser
+
+    batch, ours, device = long_row(rows, 100), Diagnoser(metrics=OF_ANSWER), pick_device()
+    model, tokenizer = load_language_model(ours.config, pick_dtype(device)).to(device), load_tokenizer(ours.config)
+    trace = parse_trace(batch["question"][0], batch["response"][0])
+    [tokens], probe = tokenize(tokenizer, [trace.question], [trace.pieces()]), tokenizer.encode(f"{LEAD}42")
+
+    def after(edge: int) -> None:
+        model(torch.tensor([[*tokens.ids[:edge], *probe]], device=device), logits_to_keep=3, use_cache=False)
+
+    ours(batch)
+    fast, one = (
+        min(seconds(work) for _ in range(3)) for work in (partial(ours, batch), partial(after, len(tokens.ids)))
+    )
+    plain = sum(seconds(partial(after, edge)) for edge in tokens.edges)
+    return {"tokens": len(tokens.ids), "speedup": round(plain / fast, 1), "passes": round(fast / one, 2)}
+
+
+def memory_of_diagnose(rows: list[dict]) -> dict[str, float]:
+    """Run in a process of its own. All columns, over the first 8,000 tokens of a longer trace."""
+    from hcc_datasets import Diagnoser
+
+    result = Diagnoser(device="cpu", max_tokens=8040)(long_row(rows, 1000))
+    read = result["hcc_sentence_tokens"][0][~np.isnan(result["hcc_nll"][0])]
+    return {"tokens": int(read.sum()), "peak_gb": peak_gb()}
+
+
 def in_child(work: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
     with ProcessPoolExecutor(1, get_context("spawn")) as child:
         return child.submit(work, *arguments).result()
@@ -226,6 +264,12 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
     if part == "clean":
         found = clean_against_cutter(rows, 3 * arguments.speed_rows)
         return found, {"throughput_kept >= 0.9": found["throughput_kept"] >= 0.9}
+    if part == "diagnose_memory":
+        found = in_child(memory_of_diagnose, rows)
+        return found, {"diagnose peak_gb < 3": found["peak_gb"] < 3}
+    if part == "diagnose":
+        found = diagnose_against_plain(rows)
+        return found, {"diagnose >= 20 times": found["speedup"] >= 20, "diagnose <= 3 passes": found["passes"] <= 3}
     if part == "afr":
         found = statistic_against_cutter(rows, arguments.speed_rows)
         return found, {"afr >= 20 times, without torch": found["times_the_cutter"] >= 20 and not found["loads_torch"]}

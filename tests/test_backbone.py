@@ -115,7 +115,7 @@ def test_the_batch_is_halved_until_it_fits():
 def test_a_single_window_that_does_not_fit_is_explained():
     backbone = windowed(256)
     limited(backbone, 8)
-    with pytest.raises(MemoryError, match="One window of 16 tokens"):
+    with pytest.raises(MemoryError, match="16 tokens at once do not fit"):
         backbone.states([random_tokens(3, 50)])
 
 

@@ -1,17 +1,19 @@
 """The `hcc` command: arguments in, one call, a summary out. Commands import torch only once they run."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
 from hcc_datasets import HCCError, __version__
+from hcc_datasets.cli.audit import audit
 from hcc_datasets.cli.clean import clean
 from hcc_datasets.cli.generate import generate, screen
 from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (clean, publish, train, generate, screen):
+for command in (audit, clean, publish, train, generate, screen):
     app.command()(command)
 
 
@@ -29,6 +31,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (HCCError, OSError, MemoryError) as error:

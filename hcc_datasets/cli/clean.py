@@ -29,7 +29,7 @@ def clean(
     only: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Cut these rows, and pass the others through.")
     ] = None,
-    programming: Annotated[bool, typer.Option("--programming", help="Cut programming tasks too.")] = False,
+    programming: shared.Programming = False,
     answer_first: Annotated[
         Literal["keep", "excise", "drop"],
         typer.Option(help="What to do where the answer is stated before it is derived."),

@@ -30,6 +30,7 @@ Risk = Annotated[float | None, _in("Cutter", "The share of traces that may be cu
 Device = Annotated[str | None, _in("Cutter", "By default CUDA, else MPS, else the CPU.")]
 Dtype = Annotated[str | None, _in("Cutter", "float32, bfloat16 or float16. By default, the device's best.")]
 TokenBudget = Annotated[int | None, _in("Cutter", "The most tokens in one batch of the backbone.")]
+Programming = Annotated[bool, typer.Option("--programming", help="Cut programming tasks too.")]
 Private = Annotated[bool, typer.Option("--private", help="Create the repository as a private one.")]
 Output = Annotated[Path, typer.Option(help="A new folder, or that of the same run to go on with.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first rows of each split.")]

@@ -24,6 +24,11 @@ def batched(rows: Iterable[Row], size: int = BATCH_ROWS) -> Iterator[list[Row]]:
         yield batch
 
 
+def rank_in(extras: Sequence[object]) -> int | None:
+    """`map` passes a list of indices, a rank, or both."""
+    return next((extra for extra in extras if isinstance(extra, int)), None)
+
+
 def to_rows(batch: Batch) -> list[Row]:
     if isinstance(batch, pa.Table):
         columns = {field.name: _decode(batch[field.name]) for field in batch.schema}

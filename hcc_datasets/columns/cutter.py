@@ -16,16 +16,15 @@ from datasets.utils import tqdm
 from transformers import PreTrainedTokenizerBase
 
 import hcc_datasets
-from hcc_datasets.columns.batches import Batch, to_rows, with_columns
+from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import FEATURES, Cut, Prediction, to_columns
 from hcc_datasets.columns.loading import digest, load_cutter, pack, unpack
 from hcc_datasets.columns.reader import Reader
-from hcc_datasets.columns.workers import settle_threads, worker_device
+from hcc_datasets.columns.workers import Hardware, settle_threads
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer
 from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, later_than, lowest_risk, threshold_for
-from hcc_datasets.model.devices import DTYPES, check_device
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.cues import compute_cues
 from hcc_datasets.traces.given import find_given
@@ -37,9 +36,7 @@ from hcc_datasets.traces.trace import Trace, in_groups
 class CutOptions:
     risk: float
     decision: str | None
-    device: str | None
-    dtype: str | None
-    token_budget: int | None
+    hardware: Hardware
     reader: Reader
 
     def __post_init__(self) -> None:
@@ -47,12 +44,6 @@ class CutOptions:
             raise HCCError(f"risk is a share of traces, above 0 and below 1, not {self.risk!r}. For 5%, give 0.05.")
         if self.decision not in (None, *DECISIONS):
             raise HCCError(f"decision must be {' or '.join(map(repr, DECISIONS))}, not {self.decision!r}.")
-        if self.dtype not in (None, *DTYPES):
-            raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {self.dtype!r}.")
-        if self.token_budget is not None and (not isinstance(self.token_budget, int) or self.token_budget < 1):
-            raise HCCError(f"token_budget must be a positive number of tokens, not {self.token_budget!r}.")
-        if self.device and (problem := check_device(self.device)):
-            raise HCCError(problem)
 
 
 class HCCCutter:
@@ -92,9 +83,7 @@ class HCCCutter:
         self.options = CutOptions(
             risk=DEFAULT_RISK if risk is None else risk,
             decision=decision or (None if risk is None else "risk"),
-            device=None if device is None else str(device),
-            dtype=None if dtype is None else str(dtype).removeprefix("torch."),
-            token_budget=token_budget,
+            hardware=Hardware.of(device, dtype, token_budget),
             reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
         )
         self._revision = revision
@@ -144,7 +133,7 @@ class HCCCutter:
         return (self.model.config.calibration or {}).get("longest_characters", math.inf)
 
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
-        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), rank)
+        rank = rank_in([*indices_or_rank, rank])
         exchanges = self.options.reader.read(to_rows(batch))
         # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
         parsed, ahead = tee(exchange.parse() for exchange in exchanges)
@@ -184,8 +173,7 @@ class HCCCutter:
 
     def predict(self, traces: Iterable[Trace], rank: int | None = None) -> Iterator[Prediction]:
         """The model's pass, which starts when the first result is asked for."""
-        settle_threads()
-        backbone = self._backbone_on(worker_device(self.options.device, rank))
+        backbone = self._backbone_on(rank)
         model = self.model.eval()
         torch.nn.Module.to(model, backbone.device)
         for group in in_groups(traces, token_budget=backbone.token_budget):
@@ -201,35 +189,35 @@ class HCCCutter:
         """A prediction from the probabilities of an earlier pass."""
         return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
 
-    def decide(self, trace: Trace, prediction: Prediction) -> Cut:
-        return Cut.after(self._rule()(prediction.probabilities), trace, *prediction)
+    def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
+        return Cut.after(self._rule(risk)(prediction.probabilities), trace, *prediction)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish the cutter with its card. The options are those of `HCCModel.push_to_hub`."""
         return self.model.push_to_hub(repo_id, **options)
 
-    def _rule(self) -> Callable[[np.ndarray], int]:
+    def _rule(self, risk: float | None = None) -> Callable[[np.ndarray], int]:
         """The function from a trace's probabilities to its last kept sentence."""
         config = self.model.config
-        if self.decision == "most_likely":
+        if self.decision == "most_likely" and not risk:
             return lambda probabilities: int(probabilities.argmax())
         if not config.calibration:
             raise HCCError(
                 "This cutter is not calibrated, so it cannot keep to a risk. Make one with `hcc train`, or pass "
                 "decision='most_likely'."
             )
-        curve = config.calibration["curve"]
-        if self.risk < lowest_risk(curve):
+        curve, risk = config.calibration["curve"], risk or self.risk
+        if risk < lowest_risk(curve):
             raise HCCError(
-                f"This cutter's {len(curve)} calibration traces cannot vouch for risk={self.risk}. Give a risk of "
+                f"This cutter's {len(curve)} calibration traces cannot vouch for risk={risk}. Give a risk of "
                 f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
             )
-        return partial(first_safe, threshold=threshold_for(self.risk, curve))
+        return partial(first_safe, threshold=threshold_for(risk, curve))
 
-    def _backbone_on(self, device: torch.device) -> Backbone:
+    def _backbone_on(self, rank: int | None) -> Backbone:
+        device, dtype = self.options.hardware.settle(rank)
         if self._backbone is None or self._backbone.device != device:
-            dtype = DTYPES.get(self.options.dtype or "")
-            self._backbone = Backbone.load(self.model.config, device, dtype, self.options.token_budget)
+            self._backbone = Backbone.load(self.model.config, device, dtype, self.options.hardware.token_budget)
         return self._backbone
 
     @cached_property

@@ -8,6 +8,7 @@ from datasets import Features, List, Value
 
 from hcc_datasets.columns.batches import Batch, to_rows, with_columns
 from hcc_datasets.columns.reader import Reader, Versioned
+from hcc_datasets.traces.spans import Span
 
 
 class Segmenter(Versioned):
@@ -29,12 +30,14 @@ class Segmenter(Versioned):
         return Features({name: List(Value("int64")) for name in ("hcc_sentence_starts", "hcc_sentence_ends")})
 
     def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
-        rows = [exchange.sentences() for exchange in self.reader.read(to_rows(batch), needs_question=False)]
-        columns = {
-            "hcc_sentence_starts": [np.array([span.start for span in row], dtype=np.int64) for row in rows],
-            "hcc_sentence_ends": [np.array([span.end for span in row], dtype=np.int64) for row in rows],
-        }
-        return with_columns(batch, columns, self.features)
+        exchanges = self.reader.read(to_rows(batch), needs_question=False)
+        rows = [sentence_columns(exchange.sentences()) for exchange in exchanges]
+        return with_columns(batch, {name: [row[name] for row in rows] for name in self.features}, self.features)
+
+
+def sentence_columns(sentences: Sequence[Span]) -> dict[str, np.ndarray]:
+    starts, ends = np.array(sentences, dtype=np.int64).reshape(-1, 2).T
+    return {"hcc_sentence_starts": starts, "hcc_sentence_ends": ends}
 
 
 segment = Segmenter()

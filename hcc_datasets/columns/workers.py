@@ -1,11 +1,12 @@
-"""Make torch safe in the processes that `num_proc` and data loaders fork."""
+"""Where a model runs, also in the processes that `num_proc` and data loaders fork."""
 
 import os
+from dataclasses import dataclass
 
 import torch
 
 from hcc_datasets.errors import HCCError
-from hcc_datasets.model.devices import pick_device
+from hcc_datasets.model.devices import DTYPES, check_device, pick_device, pick_dtype
 
 _IMPORTED_BY = os.getpid()
 
@@ -18,6 +19,34 @@ def settle_threads() -> None:
     """A fork inherits torch's thread pool without its threads, and would wait for them for ever."""
     if is_forked():
         torch.set_num_threads(1)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """The options that say where and in what precision a model runs."""
+
+    device: str | None
+    dtype: str | None
+    token_budget: int | None
+
+    @classmethod
+    def of(
+        cls, device: str | torch.device | None, dtype: str | torch.dtype | None, token_budget: int | None
+    ) -> "Hardware":
+        name = None if dtype is None else str(dtype).removeprefix("torch.")
+        if name not in (None, *DTYPES):
+            raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {name!r}.")
+        if token_budget is not None and (not isinstance(token_budget, int) or token_budget < 1):
+            raise HCCError(f"token_budget must be a positive number of tokens, not {token_budget!r}.")
+        if device and (problem := check_device(str(device))):
+            raise HCCError(problem)
+        return cls(str(device) if device else None, name, token_budget)
+
+    def settle(self, rank: int | None = None) -> tuple[torch.device, torch.dtype]:
+        """For this process."""
+        settle_threads()
+        device = worker_device(self.device, rank)
+        return device, DTYPES[self.dtype] if self.dtype else pick_dtype(device)
 
 
 def worker_device(requested: str | None, rank: int | None) -> torch.device:

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, cast
 from datasets import Features
 from transformers import PreTrainedTokenizerBase
 
-from hcc_datasets.columns.batches import Batch, to_rows, with_columns
+from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import Cut, Prediction
 from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
 from hcc_datasets.corpus import token_counts
 from hcc_datasets.corpus.records import RECORD, Record, stored_spans
 from hcc_datasets.corpus.rewriting import Edit, rewrite
 from hcc_datasets.corpus.selection import Selection
-from hcc_datasets.corpus.triage import Found, Key, Triage
+from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.decision import later_than
@@ -86,13 +86,13 @@ class Cleaner:
     def fitted(self, sample: Sequence[Row]) -> "Cleaner":
         """A copy that reads every batch in the layout of `sample`, and that has checked its options against it."""
         fitted = copy(self)
-        fitted.layout = self._layout(sample)
+        fitted.layout = self.layout_of(sample)
         self.triage.check(fitted.layout, sample)
         fitted.__dict__["_student"] = self._student
         return fitted
 
     def describe(self, sample: Sequence[Row]) -> str:
-        return self._layout(sample).describe(sample)
+        return self.layout_of(sample).describe(sample)
 
     def warnings_about(self, sample: Sequence[Row]) -> list[str]:
         return token_counts.warnings_about(sample, recounted=self.tokenizer is not None)
@@ -103,8 +103,7 @@ class Cleaner:
                 "A map keeps every row. Give a record_column and filter by its status, or use clean_dataset."
             )
         rows = to_rows(batch)
-        rank = next((extra for extra in indices_or_rank if isinstance(extra, int)), None)
-        return self.written_to(batch, rows, list(self.clean(rows, rank)))
+        return self.written_to(batch, rows, list(self.clean(rows, rank_in(indices_or_rank))))
 
     def written_to(self, batch: Batch, rows: Sequence[Row], results: Sequence[Cleaned]) -> Any:
         names = dict.fromkeys(name for result in results for name in result.changed)
@@ -123,7 +122,7 @@ class Cleaner:
         """Each row's result, as soon as it is known. Probabilities in the `earlier` records are not computed again."""
         if not rows:
             return
-        layout = self._layout(rows)
+        layout = self.layout_of(rows)
         found = [self.triage.find(layout, row) for row in rows]
         known: dict[Key, Prediction] = {}
         pending: dict[Key, Trace] = {}
@@ -140,7 +139,7 @@ class Cleaner:
                 known.update([next(predicted)])
             yield self._finish(layout, row, traces, known)
 
-    def _layout(self, rows: Sequence[Row]) -> Layout:
+    def layout_of(self, rows: Sequence[Row]) -> Layout:
         return self.layout or self.cutter.options.reader.columns.detect(rows)
 
     def _cut(self, found: Found, known: Mapping[Key, Prediction]) -> Cut:
@@ -195,9 +194,8 @@ class Cleaner:
                 return status.value
         if not self.triage.selection.has(row):
             return Status.NOT_SELECTED.value
-        main = layout.main(row)
-        of_main = (cut for each, cut in pairs if (each.exchange.path, each.exchange.within) == (main.path, main.within))
-        return next((cut.status for cut in of_main), Status.MISSING.value)
+        main = main_of([each for each, _ in pairs], layout.main(row))
+        return next((cut.status for each, cut in pairs if each is main), Status.MISSING.value)
 
     def _tokens(self, trace: Any, cut: Cut, prediction: Prediction) -> tuple[int, int]:
         """The reasoning's tokens, and how many of them went."""

@@ -90,10 +90,15 @@ class Manifest:
             is_default = value == getattr(Options(), option.name)
             if not is_default or (option.name == "risk" and self.options.decision == "risk"):
                 chosen[option.name] = value
-        for name, value in chosen.items():
-            for each in filter(None, value if isinstance(value, list) else [value]):
-                words += [_flag(name)] if each is True else [_flag(name), str(each)]
-        return shlex.join(words)
+        return shlex.join(words + as_flags(chosen))
+
+
+def as_flags(options: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        for each in filter(None, value if isinstance(value, list) else [value]):
+            words += [_flag(name)] if each is True else [_flag(name), str(each)]
+    return words
 
 
 def public_name(name: str | None) -> str | None:

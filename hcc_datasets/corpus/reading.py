@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import random
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -93,6 +95,23 @@ class Corpus:
     def rows(self) -> Iterator[Row]:
         """Of all splits, in order."""
         return (row for split in self.files for _, table in self.tables(split) for row in to_rows(table))
+
+    def draw(self, count: int, seed: int) -> dict[str, Row]:
+        """Rows from all splits with equal chance, in random order, by their split and number."""
+        total, start = sum(self.sizes.values()), 0
+        order = random.Random(seed).sample(range(total), min(count, total))
+        found = {}
+        for split, size in self.sizes.items():
+            wanted = sorted(index - start for index in order if start <= index < start + size)
+
+            def among(rows: range, wanted: list[int] = wanted) -> list[int]:
+                return wanted[bisect_left(wanted, rows.start) : bisect_left(wanted, rows.stop)]
+
+            for first, table in self.tables(split, lambda rows: bool(among(rows))):
+                for number in among(range(first, first + table.num_rows)):
+                    found[start + number] = f"{split} {number}", to_rows(table.slice(number - first, 1))[0]
+            start += size
+        return dict(found[index] for index in order)
 
     def tables(
         self, split: str, is_wanted: Callable[[range], bool] = lambda rows: True

@@ -29,6 +29,11 @@ class Found(NamedTuple):
     excision: Excision = Excision()
 
 
+def main_of(found: Sequence[Found], main: Exchange) -> Found:
+    same = (each for each in found if (each.exchange.path, each.exchange.within) == (main.path, main.within))
+    return next(same, Found(main, Status.MISSING))
+
+
 @dataclass(frozen=True)
 class Triage:
     selection: Selection

@@ -8,9 +8,10 @@ from typing import cast
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import cached_file
 
 from .configuration_hcc import HCCConfig
-from .devices import is_out_of_memory, pick_dtype, pick_token_budget
+from .devices import in_batches, pick_dtype, pick_token_budget
 from .windows import Tokens, Window, plan_windows, stack_windows
 
 
@@ -35,6 +36,17 @@ def backbone_identity(config: HCCConfig) -> str:
     return " ".join([f"{config.backbone}@{config.backbone_revision}", *stamps])
 
 
+def pinned(config: HCCConfig) -> HCCConfig:
+    """`config`, with a folder as its absolute path and a Hub model at its present commit."""
+    with explain_missing_backbone(config.backbone):
+        if Path(config.backbone).is_dir():
+            config.backbone = str(Path(config.backbone).resolve())
+        else:
+            found = cached_file(config.backbone, "config.json", revision=config.backbone_revision)
+            config.backbone_revision = Path(str(found)).parent.name
+    return config
+
+
 def load_tokenizer(config: HCCConfig) -> PreTrainedTokenizerBase:
     with explain_missing_backbone(config.backbone):
         return AutoTokenizer.from_pretrained(
@@ -52,8 +64,11 @@ def load_language_model(config: HCCConfig, dtype: torch.dtype) -> PreTrainedMode
 
 def window_size(config: HCCConfig, model: PreTrainedModel) -> int:
     """A trace that is to be read whole still gets windows once it passes the backbone's context."""
-    context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**31
-    return min(config.window or context, context)
+    return min(config.window or 2**31, context_length(model))
+
+
+def context_length(model: PreTrainedModel) -> int:
+    return getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**31
 
 
 class Backbone:
@@ -82,22 +97,13 @@ class Backbone:
         """For each trace, its fp32 states h_1..h_T, on the device."""
         pool = _Pool(traces, self.config.backbone_width, self.device)
         windows = plan_windows(traces, size=self.window, overlap=self.config.window_overlap)
-        done = 0
-        while done < len(windows):
-            batch = windows[done : done + max(1, self.token_budget // windows[done].length)]
-            try:
-                ids = stack_windows(traces, batch).to(self.device)
-                pool.add(batch, self.model(input_ids=ids, use_cache=False).last_hidden_state)
-                done += len(batch)
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                if len(batch) == 1:
-                    raise MemoryError(
-                        f"One window of {batch[0].length} tokens does not fit in the memory of {self.device}. "
-                        "Free that device, choose another, or use a cutter with a shorter window."
-                    ) from None
-                self.token_budget = len(batch) // 2 * batch[0].length
+
+        def read(part: slice) -> None:
+            ids = stack_windows(traces, windows[part]).to(self.device)
+            pool.add(windows[part], self.model(input_ids=ids, use_cache=False).last_hidden_state)
+
+        mend = "Free that device, choose another, or use a cutter with a shorter window."
+        self.token_budget = in_batches(read, [window.length for window in windows], self.token_budget, mend)
         return pool.states(self.config.pooling)
 
 

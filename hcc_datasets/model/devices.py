@@ -1,5 +1,7 @@
 """Choose a device, a precision and a batch size."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -35,6 +37,23 @@ def pick_dtype(device: torch.device) -> torch.dtype:
 
 def pick_token_budget(device: torch.device) -> int:
     return _TOKEN_BUDGETS.get(device.type, _TOKEN_BUDGETS["cpu"])
+
+
+def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budget: int, mend: str) -> int:
+    """Work through items, longest first. Returns the budget, which is halved whenever memory runs out."""
+    done = 0
+    while done < len(lengths):
+        count = min(max(1, token_budget // lengths[done]), len(lengths) - done)
+        try:
+            work(slice(done, done + count))
+            done += count
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if count == 1:
+                raise MemoryError(f"{lengths[done]} tokens at once do not fit in the device's memory. {mend}") from None
+            token_budget = count // 2 * lengths[done]
+    return token_budget
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -6,7 +6,7 @@ An opener that is never closed protects nothing. Every search is linear in the t
 import re
 from collections import defaultdict
 
-from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.spans import Span, merged
 
 # An escaped backslash or dollar is matched so that it is passed over: `\\[2pt]` opens no formula.
 _MARK = re.compile(
@@ -38,13 +38,7 @@ def protected_spans(text: str) -> list[Span]:
     marks = list(_MARK.finditer(text))
     code = _code(text, marks)
     marks = _outside(marks, code)
-    merged: list[Span] = []
-    for span in sorted(code + _dollars(text, marks) + _latex(text, marks)):
-        if merged and span.start < merged[-1].end:
-            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
-        else:
-            merged.append(span)
-    return merged
+    return merged(code + _dollars(text, marks) + _latex(text, marks))
 
 
 def _outside(marks: list[re.Match[str]], spans: list[Span]) -> list[re.Match[str]]:

@@ -1,5 +1,6 @@
 """Character ranges."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -20,3 +21,14 @@ class Span(NamedTuple):
         inside = self.of(text)
         start = self.end - len(inside.lstrip())
         return Span(start, start + len(inside.strip()))
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start < result[-1].end:
+            result[-1] = Span(result[-1].start, max(result[-1].end, span.end))
+        else:
+            result.append(span)
+    return result

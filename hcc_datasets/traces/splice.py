@@ -31,17 +31,6 @@ def with_gap(trace: Trace, span: Span) -> Span:
     return Span(span.start, after.end) if takes_after else Span(before.start, span.end)
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that touch or overlap made one."""
-    result: list[Span] = []
-    for span in sorted(spans):
-        if result and span.start <= result[-1].end:
-            result[-1] = Span(result[-1].start, max(result[-1].end, span.end))
-        else:
-            result.append(span)
-    return result
-
-
 def delete_spans(text: str, spans: Iterable[Span]) -> str:
     """`text` without `spans`, which are in order and do not overlap."""
     kept = []

@@ -90,7 +90,12 @@ def parse_trace(
         afterword = sentences[-1].end - sentences[block[-1]].end
         if afterword > _LONGEST_AFTERWORD and not is_finished(sentences[-1].of(response)):
             return Status.UNCLOSED
+    return as_trace(question, response, sentences, parts, answer, block)
 
+
+def as_trace(
+    question: object, response: str, sentences: list[Span], parts: Parts, answer: str = "", block: range = range(0)
+) -> Trace | Status:
     # OpenCodeReasoning has a dash for the questions that it may not reprint.
     if not is_text(question) or str(question).strip() in ("", "-"):
         return Status.NO_PROMPT

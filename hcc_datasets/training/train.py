@@ -10,11 +10,10 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig
-from transformers.utils import cached_file
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCConfig, HCCModel
-from hcc_datasets.model.backbone import explain_missing_backbone
+from hcc_datasets.model.backbone import explain_missing_backbone, pinned
 from hcc_datasets.model.decision import DEFAULT_RISK
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import calibrate
@@ -62,11 +61,8 @@ def make_config(recipe: Recipe, **overrides: Any) -> HCCConfig:
         config = HCCConfig(**settings)
     except ValueError as error:
         raise HCCError(str(error)) from None
+    config = pinned(config)
     with explain_missing_backbone(config.backbone):
-        if Path(config.backbone).is_dir():
-            config.backbone = str(Path(config.backbone).resolve())
-        elif not config.backbone_revision:
-            config.backbone_revision = Path(str(cached_file(config.backbone, "config.json"))).parent.name
         backbone = AutoConfig.from_pretrained(
             config.backbone, revision=config.backbone_revision, trust_remote_code=False
         ).get_text_config()

@@ -1,0 +1,39 @@
+"""Next-token distributions, a slice at a time: the logits of a whole trace can take many gigabytes.
+
+Some models cap or scale around their output layer, so it is not called alone. Its input is caught in one pass, and then
+handed back to it in slices during passes over a single token.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+_LOGIT_VALUES = 2**24
+
+
+def last_states(model: PreTrainedModel, **inputs: Any) -> tuple[Tensor, Any]:
+    """What the output layer reads, which is the last hidden state, and the key-value cache if one was asked for."""
+    caught = []
+
+    def catch(_: torch.nn.Module, arguments: tuple[Tensor]) -> Tensor:
+        caught.append(arguments[0])
+        return arguments[0][:, :1]
+
+    with model.get_output_embeddings().register_forward_pre_hook(catch):
+        output = model(**{"use_cache": False, **inputs})
+    return caught[0], getattr(output, "past_key_values", None)
+
+
+def surprise(model: PreTrainedModel, states: Tensor, targets: Tensor) -> Tensor:
+    """(len(targets), 2): each target's -log p and its distribution's entropy, from the state of the token before it."""
+    layer, results = model.get_output_embeddings(), [torch.empty(0, 2, device=states.device)]
+    rows = max(1, _LOGIT_VALUES * (16 if states.is_cuda else 1) // model.config.get_text_config().vocab_size)
+    for start in range(0, len(targets), rows):
+        some, wanted = states[None, start : start + rows], targets[start : start + rows]
+        with layer.register_forward_pre_hook(lambda _, __, some=some: some):
+            log_p = model(input_ids=wanted[None, :1], use_cache=False).logits[0].log_softmax(-1, dtype=torch.float32)
+        nll = -log_p.gather(1, wanted[:, None])[:, 0]
+        results.append(torch.stack([nll, -log_p.exp().mul_(log_p).nansum(-1)], 1))
+    return torch.cat(results)

@@ -1,0 +1,1 @@
+"""`hcc audit`: what is wrong with a corpus, on one page."""

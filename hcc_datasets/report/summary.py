@@ -1,0 +1,69 @@
+"""A survey's figures: `summary.json`, and all that the page says in numbers."""
+
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+from hcc_datasets.columns.cutter import HCCCutter
+from hcc_datasets.corpus.contrast import contrast
+from hcc_datasets.intervals import ratio, share
+from hcc_datasets.model.decision import lowest_risk
+from hcc_datasets.report.survey import Case, Survey
+from hcc_datasets.traces.trace import Trace
+
+RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
+_MOST_GROUPS = 20
+_LONGEST_NAME = 80
+
+
+def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
+    read = [case for case in survey.cases if case.prediction]
+    lengths = [case.found.trace.length for case in read if isinstance(case.found.trace, Trace)]
+    return {
+        "source": survey.name,
+        "rows": survey.rows,
+        "layout": survey.layout,
+        "notes": survey.notes,
+        **_rates(survey.cases),
+        "statuses": dict(Counter(case.cut.status for case in survey.cases).most_common()),
+        "past_calibration": sum(length > cutter.longest_calibrated for length in lengths),
+        "full_run_seconds": survey.seconds_a_row * survey.rows,
+        "saved_by_risk": _saved_by_risk(read, cutter),
+        "by": {column: _breakdown(survey.cases, column) for column in survey.by},
+        "diagnostics": {**contrast(survey.diagnosed), "past_context": survey.past_context},
+    }
+
+
+def _rates(cases: list[Case]) -> dict[str, Any]:
+    read = [case for case in cases if case.prediction]
+    with_string = [case for case in read if not math.isnan(case.found.position.share)]
+    return {
+        "sampled": len(cases),
+        "usable": len(read),
+        "unusable_share": share(len(cases) - len(read), len(cases)),
+        "removed_token_share": ratio([case.cut.removed_tokens for case in read], [case.tokens for case in read]),
+        "answer_first_rate": share(sum(case.found.position.is_first for case in read), len(with_string)),
+        "without_string": len(read) - len(with_string),
+        "given_rate": share(sum(bool(case.found.excision.given) for case in read), len(read)),
+    }
+
+
+def _saved_by_risk(read: list[Case], cutter: HCCCutter) -> list[dict[str, Any]]:
+    curve = (cutter.model.config.calibration or {}).get("curve", [])
+    pairs = [(c.found.trace, c.prediction) for c in read if isinstance(c.found.trace, Trace) and c.prediction]
+    found = []
+    for risk in sorted({*RISKS, cutter.risk}):
+        if read and risk >= lowest_risk(curve):
+            removed = [cutter.decide(trace, prediction, risk=risk).removed_tokens for trace, prediction in pairs]
+            found.append({"risk": risk, "saved": ratio(removed, [case.tokens for case in read])})
+    return found
+
+
+def _breakdown(cases: list[Case], column: str) -> dict[str, Any]:
+    names = [str(case.row[column])[:_LONGEST_NAME] for case in cases]
+    groups: dict[str, list[Case]] = defaultdict(
+        list, {name: [] for name, _ in Counter(names).most_common(_MOST_GROUPS)}
+    )
+    for name, case in zip(names, cases, strict=True):
+        groups[name if name in groups else "(all others)"].append(case)
+    return {name: _rates(group) for name, group in groups.items()}

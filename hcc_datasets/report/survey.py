@@ -1,0 +1,113 @@
+"""Cut and diagnose a random sample of a corpus. Nothing is written."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from datasets.utils import tqdm
+
+from hcc_datasets.columns.cuts import Cut, Prediction
+from hcc_datasets.columns.cutter import HCCCutter
+from hcc_datasets.columns.diagnoser import Diagnoser
+from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.corpus.contrast import Parted
+from hcc_datasets.corpus.reading import Corpus
+from hcc_datasets.corpus.triage import Found, main_of
+from hcc_datasets.traces.gold import cell
+from hcc_datasets.traces.paths import Row
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace
+
+GROUPS = ("generator", "source", "domain", "model", "arm")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row's main trace. Only a trace that the cutter read has a prediction."""
+
+    name: str
+    row: Row
+    found: Found
+    cut: Cut
+    prediction: Prediction | None = None
+
+    @property
+    def tokens(self) -> int:
+        return int(self.prediction.token_counts.sum()) if self.prediction else 0
+
+    @property
+    def removed(self) -> float:
+        return self.cut.removed_tokens / max(1, self.tokens)
+
+
+@dataclass(frozen=True)
+class Survey:
+    name: str
+    rows: int
+    layout: str
+    notes: list[str]
+    by: list[str]
+    cases: list[Case]
+    diagnosed: list[Parted | None]
+    past_context: int
+    seconds_a_row: float
+    """For all of a row's traces, as `hcc clean` cuts them."""
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    cleaner: Cleaner
+    diagnoser: Diagnoser
+    sample: int = 200
+    diagnose: int = 50
+    seed: int = 0
+    by: Sequence[str] = ()
+    boundary: str | None = None
+
+    def survey(self, corpus: Corpus) -> Survey:
+        drawn = corpus.draw(self.sample, self.seed)
+        rows = list(drawn.values())
+        cleaner = self.cleaner.fitted(rows)
+        for column in [*self.by, *filter(None, [self.boundary])]:
+            cell(rows[0], column)
+        layout, start = cleaner.layout_of(rows), time.perf_counter()
+        every = [cleaner.triage.find(layout, row) for row in rows]
+        triage_seconds = time.perf_counter() - start
+        mains = [main_of(found, layout.main(row)) for row, found in zip(rows, every, strict=True)]
+        cases, seconds = _cut_cases(cleaner.cutter, drawn, mains)
+        scale = sum(map(_characters, every)) / max(1, sum(_characters([found]) for found in mains))
+
+        chosen = [case for case in cases if case.prediction][: self.diagnose]
+        measured = self.diagnoser.measure([case.row for case in chosen])
+        ends = [case.row[self.boundary] if self.boundary else case.cut.cut_end for case in chosen]
+        name = self.boundary or "hcc_cut_end"
+        return Survey(
+            name=" ".join(corpus.source.names),
+            rows=sum(corpus.sizes.values()),
+            layout=layout.describe(rows),
+            notes=corpus.notes,
+            by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
+            cases=cases,
+            diagnosed=[Parted.of({**each, name: end}, name) for each, end in zip(measured, ends, strict=True)],
+            past_context=sum(each["hcc_diagnose_status"] == "past_context" for each in measured),
+            seconds_a_row=(seconds * scale + triage_seconds) / len(rows),
+        )
+
+
+def _characters(found: Sequence[Found]) -> int:
+    return sum(len(reasoning) for _, reasoning, _ in {each.key for each in found if each.key})
+
+
+def _cut_cases(cutter: HCCCutter, rows: dict[str, Row], mains: Sequence[Found]) -> tuple[list[Case], float]:
+    """The cases, and the seconds that their cuts took with the model loaded."""
+    traces = [found.trace for found in mains if isinstance(found.trace, Trace)]
+    if traces:
+        next(cutter.predict([min(traces, key=lambda trace: trace.length)]))
+    start, predicted, cases = time.perf_counter(), cutter.predict(traces), []
+    for (name, row), found in zip(tqdm(rows.items(), desc="Cutting the sample", unit="row"), mains, strict=True):
+        if isinstance(found.trace, Status):
+            cases.append(Case(name, row, found, Cut.left_alone(found.trace, found.exchange.response)))
+        else:
+            prediction = next(predicted)
+            cases.append(Case(name, row, found, cutter.decide(found.trace, prediction), prediction))
+    return cases, time.perf_counter() - start

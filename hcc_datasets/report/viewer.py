@@ -1,0 +1,77 @@
+"""One trace with its cut, for the report and for notebooks."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hcc_datasets.columns.cuts import Cut
+from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.corpus.triage import main_of
+from hcc_datasets.errors import HCCError
+from hcc_datasets.model.decision import concluded_by
+from hcc_datasets.report.formulas import with_formulas
+from hcc_datasets.report.survey import Case
+from hcc_datasets.traces.exchanges import is_turn
+from hcc_datasets.traces.gold import as_text
+from hcc_datasets.traces.paths import Row, is_list
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace
+
+
+class Line(NamedTuple):
+    text: str
+    probability: float
+    concluded: float
+    is_removed: bool
+    is_given: bool
+
+
+def lines_of(case: Case) -> Iterator[Line]:
+    if isinstance(trace := case.found.trace, Trace):
+        probabilities = case.cut.cut_probs
+        for span, here, so_far in zip(trace.sentences, probabilities, concluded_by(probabilities), strict=True):
+            is_removed = any(gone.start <= span.start < gone.end for gone in case.cut.deleted)
+            yield Line(
+                span.of(trace.response), float(here), float(so_far), is_removed, span == case.found.excision.given
+            )
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("hcc_datasets.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+TEMPLATES.filters |= {
+    "formulas": with_formulas,
+    "text": as_text,
+    "lines": lines_of,
+    "number": "{:,}".format,
+    "png": lambda image: f"data:image/png;base64,{b64encode(image).decode()}",
+}
+
+
+class View(NamedTuple):
+    html: str
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+
+def view(row: Row, cutter: Any = None, **options: Any) -> View:
+    """A row's main trace, as a notebook shows it. The arguments are those of `Cleaner`.
+
+    A row that has `hcc_cut_probs` needs no pass of the model.
+    """
+    if not hasattr(row, "values") or all(is_list(each) and not any(map(is_turn, each)) for each in row.values()):
+        raise HCCError("view takes one row, such as ds[0].")
+    cleaner = Cleaner(cutter, **options)
+    layout = cleaner.layout_of([row])
+    found = main_of(cleaner.triage.find(layout, row), layout.main(row, cleaner.cutter.options.reader.trace_index))
+    if isinstance(trace := found.trace, Status):
+        case = Case("", row, found, Cut.left_alone(trace, found.exchange.response))
+    else:
+        stored = row.get("hcc_cut_probs", ())
+        is_stored = len(stored) == len(trace.sentences)
+        prediction = cleaner.cutter.recall(trace, stored) if is_stored else next(cleaner.cutter.predict([trace]))
+        case = Case("", row, found, cleaner.cutter.decide(trace, prediction), prediction)
+    return View(TEMPLATES.get_template("view.html").render(case=case))
