@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.contrast import corpus_statistics
     from hcc_datasets.corpus.in_memory import clean_dataset
+    from hcc_datasets.metrics import metric_path
     from hcc_datasets.model import HCCConfig, HCCModel
     from hcc_datasets.report.viewer import view
     from hcc_datasets.traces.grading import Grader
@@ -35,6 +36,7 @@ __all__ = [
     "corpus_statistics",
     "diagnose",
     "hcc_cut",
+    "metric_path",
     "segment",
     "view",
 ]
@@ -55,6 +57,7 @@ _HOMES = {
     "diagnose": "columns.diagnoser",
     "corpus_statistics": "corpus.contrast",
     "view": "report.viewer",
+    "metric_path": "metrics",
     "Cleaner": "corpus.cleaner",
     "clean_dataset": "corpus.in_memory",
 }

@@ -1,7 +1,7 @@
 """95% intervals."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
     return Estimate(value, *map(float, np.quantile(drawn, [0.025, 0.975]))) if len(drawn) else Estimate(value)
 
 
-def mean(values: np.ndarray | list[float]) -> Estimate:
+def mean(values: np.ndarray | Sequence[float]) -> Estimate:
     """Of the values that are not NaN, with Student's interval."""
     values = np.asarray(values, dtype=float)
     values = values[~np.isnan(values)]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from hcc_datasets.model.devices import pick_device
 from hcc_datasets.training.recipes import RECIPES
-from hcc_datasets.training.train import make_config, read_split, train_cutter
+from hcc_datasets.training.splits import read_split
+from hcc_datasets.training.train import make_config, train_cutter
 
 VARIANTS = {
     "cues alone": {"state_blackout": 1.0},

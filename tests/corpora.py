@@ -258,3 +258,7 @@ CORPORA = {
         lambda t: {"Question": QUESTION, "RESPONSE": think(t), "raw": json.dumps({"thoughts": t})}, "RESPONSE"
     ),
 }
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -11,7 +11,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "model_card/README.md"]
 
 
-@pytest.mark.parametrize("page", ["cutting", "answer-first", "auditing", "diagnostics", "cleaning", "model"])
+@pytest.mark.parametrize(
+    "page", ["cutting", "answer-first", "auditing", "diagnostics", "experiments", "teachers", "cleaning", "model"]
+)
 def test_the_examples_run(hcc, tmp_path, page):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S)

@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from corpora import jsonl
+from corpora import jsonl, read
 from fake_server import completion
 from scipy import stats
 
@@ -18,10 +18,6 @@ from hcc_datasets.intervals import Estimate
 
 STEPS = "I read the task. I think it over with care. I write the steps down. I go through them all again."
 PROBLEMS = [{"problem": f"Add {n} and {{one}} hundred.", "answer": str(n + 100)} for n in range(4)]
-
-
-def read(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def teacher(prompt):

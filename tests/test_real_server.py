@@ -54,3 +54,15 @@ def test_generate(hcc, real_server, tmp_path):
     assert len(samples) == 4
     assert all(sample["response"] and sample["truncated"] == (sample["completion_tokens"] == 24) for sample in samples)
     assert "refuses top_k" in said
+
+
+def test_label_and_eval(hcc, real_server, tmp_path):
+    trace = {"question": "What is 2 + 3?", "response": "<think>2 + 3 = 5. Let me check. Yes.</think>\\boxed{5}"}
+    (tmp_path / "t.jsonl").write_text(jsonl([trace]))
+    (tmp_path / "p.jsonl").write_text(jsonl(PROBLEMS[:1]))
+    hcc("label", "t.jsonl", "--output", "labels", *real_server, "--max-tokens", 16)
+    hcc("eval", "p.jsonl", "--output", "eval", *real_server, "--max-tokens", 16, "--no-continuation")
+    labelled, graded = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("labels", "eval"))
+    assert labelled["rows"] in ({"labelled": 1}, {"unlabelled": 1})
+    assert labelled["prompt_tokens"] > 200
+    assert 0 < graded["tokens"]["value"] <= 16

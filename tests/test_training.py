@@ -11,7 +11,8 @@ from hcc_datasets.model.backbone import Backbone
 from hcc_datasets.training.augment import plant_answers
 from hcc_datasets.training.labels import read_labels
 from hcc_datasets.training.recipes import RECIPES
-from hcc_datasets.training.train import make_config, read_split
+from hcc_datasets.training.splits import read_split
+from hcc_datasets.training.train import make_config
 
 
 def make_rows(count, seed=0):
@@ -148,3 +149,29 @@ def test_the_command_stops_with_one_message(hcc, tmp_path, monkeypatch, argument
     write(tmp_path / "empty.jsonl", [])
     assert message in hcc("train", "--output", "cutter", *arguments)
     assert not (tmp_path / "cutter").exists()
+
+
+def test_fine_tuning_and_recalibrating_an_existing_cutter(hcc, tiny_cutter, tmp_path):
+    labels = write(tmp_path / "labels.jsonl", [{**row, "editor": "big"} for row in make_rows(100)])
+    common = ["--from", tiny_cutter, "--cache", tmp_path / "cache"]
+    assert hcc("train", labels, "--output", tmp_path / "dial", "--recalibrate", *common) == 0
+    assert hcc("train", labels, "--output", tmp_path / "tuned", "--epochs", 1, *common) == 0
+    old, dial, tuned = (HCCCutter(path).model for path in (tiny_cutter, tmp_path / "dial", tmp_path / "tuned"))
+    assert (dial.config.calibration["rows"], tuned.config.calibration["rows"]) == (100, 20)
+    assert dial.cut_head.weight.equal(old.cut_head.weight)
+    assert 0 < (tuned.cut_head.weight - old.cut_head.weight).abs().max() < 0.05
+    assert "fine-tuned from another cutter on 80 traces" in tuned.card
+    assert "model-labelled, by `big`" in dial.card
+
+
+def test_training_on_one_generator_and_testing_on_another(hcc, tiny_backbone, tmp_path):
+    rows = [{**row, "Generator": name} for row in make_rows(20) for name in ("qwen", "r1", "other")]
+    labels = write(tmp_path / "labels.jsonl", rows)
+    split = read_split([labels], train_on=["generator=qwen"], test_on=["generator=r1"])
+    parts = [split.training, split.calibration, split.test]
+    assert [[row.fields["generator"] for row in part] for part in parts] == [["qwen"] * 8, ["qwen"] * 2, ["r1"] * 10]
+    assert len({row.problem for part in parts for row in part}) == 20
+    options = ["--recipe", "paper", "--backbone", tiny_backbone, "--epochs", 1, "--cache", tmp_path / "cache"]
+    assert hcc("train", labels, "--output", tmp_path / "out", "--test-on", "generator=r1", *options) == 0
+    assert "On 10 test traces" in (tmp_path / "out/README.md").read_text()
+    assert "No label has generator=r2" in hcc("train", labels, "--output", tmp_path / "no", "--test-on", "generator=r2")

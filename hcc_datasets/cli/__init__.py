@@ -8,13 +8,17 @@ import typer
 from hcc_datasets import HCCError, __version__
 from hcc_datasets.cli.audit import audit
 from hcc_datasets.cli.clean import clean
+from hcc_datasets.cli.compare import compare, experiment
+from hcc_datasets.cli.evaluate import evaluate
 from hcc_datasets.cli.generate import generate, screen
+from hcc_datasets.cli.label import label
 from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.train import train
+from hcc_datasets.cli.tune import arms, grpo, sft
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (audit, clean, publish, train, generate, screen):
-    app.command()(command)
+for command in (audit, clean, publish, label, train, generate, screen, arms, sft, grpo, evaluate, compare, experiment):
+    app.command("eval" if command is evaluate else None)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,10 +34,10 @@ def _options(
     """Cut reasoning traces where their answer is settled."""
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(arguments)
     except (HCCError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error}")

@@ -1,15 +1,12 @@
 """`hcc generate` and `hcc screen`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from hcc_datasets.cli import options as shared
 from hcc_datasets.errors import HCCError
-
-if TYPE_CHECKING:
-    from hcc_datasets.experiments.problems import Problem
 
 
 def generate(
@@ -50,6 +47,7 @@ def generate(
     from hcc_datasets.corpus.reading import read_rows
     from hcc_datasets.experiments import checks, generation
     from hcc_datasets.experiments.journal import SAMPLES
+    from hcc_datasets.experiments.problems import usable_problems
     from hcc_datasets.experiments.server import Sampling, Server
 
     arms = generation.check_arms([*(["blind"] if rescue or not arm else []), *(arm or [])])
@@ -62,14 +60,17 @@ def generate(
     client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
     rows = read_rows(source, config=config, splits=split or (), revision=revision, limit=limit)
     needs_gold = arms != ["blind"] or rescue or not (code or check or verdicts)
-    problems = _problems(list(rows), question_column, gold_column, code=code, needs_gold=needs_gold)
+    problems, notes = usable_problems(
+        list(rows), question_column=question_column, gold_column=gold_column, code=code, needs_gold=needs_gold
+    )
+    shared.warn(notes)
     sampling = Sampling(temperature, top_p, top_k, max_tokens)
     teacher = generation.Teacher(client, sampling, samples, system, code, seed, concurrency)
     summary = generation.generate(problems, teacher, output, arms=arms, rescue=rescue, check=judge)
 
     for name, counts in summary["samples"].items():
         typer.echo(f"{name}: {', '.join(f'{count:,} {verdict}' for verdict, count in counts.most_common())}.")
-    typer.echo(f"Tokens: {summary['prompt_tokens']:,} of prompts and {summary['completion_tokens']:,} generated.")
+    typer.echo(shared.tokens_used(summary))
     shared.warn(client.warnings(teacher.failures))
     if corpora := ", ".join(f"{name} ({count:,})" for name, count in summary["corpora"].items()):
         typer.echo(f"Corpora in {output / generation.CORPORA}: {corpora}.")
@@ -108,6 +109,7 @@ def screen(
     from hcc_datasets.columns.answer_first import AnswerFirst
     from hcc_datasets.corpus.reading import read_rows
     from hcc_datasets.experiments import generation, screening
+    from hcc_datasets.experiments.problems import usable_problems
     from hcc_datasets.experiments.server import Server
 
     if blind and leaked and not (problems or server):
@@ -119,7 +121,8 @@ def screen(
         rows = list(read_rows(problems, config=config, splits=split or (), limit=limit))
         sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
         teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)
-        asked = _problems(rows, question_column, gold_column, code=False, needs_gold=True)
+        asked, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
+        shared.warn(notes)
         arms, unfinished = screening.sample_arms(
             teacher, asked, output, AnswerFirst(answer=answer, statistic_only=True)
         )
@@ -129,17 +132,3 @@ def screen(
         raise HCCError("Give either --blind and --leaked, or problems with --server and --model.")
     typer.echo("\n".join(screening.report(screening.screen(arms[0], arms[1], output))))
     typer.echo(f"Wrote screen.json and positions.png in {output}.")
-
-
-def _problems(
-    rows: list, question_column: str | None, gold_column: str | None, *, code: bool, needs_gold: bool
-) -> list["Problem"]:
-    from hcc_datasets.experiments.problems import read_problems
-
-    problems = read_problems(rows, question_column=question_column, gold_column=gold_column, code=code)
-    usable = [problem for problem in problems if problem.gold or not needs_gold]
-    if not usable:
-        raise HCCError(f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column.")
-    if left_out := len(rows) - len(usable):
-        shared.warn([f"{left_out:,} of {len(rows):,} rows lack a question or a gold answer, and are not asked."])
-    return usable

@@ -1,6 +1,6 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +33,9 @@ TokenBudget = Annotated[int | None, _in("Cutter", "The most tokens in one batch 
 Programming = Annotated[bool, typer.Option("--programming", help="Cut programming tasks too.")]
 Private = Annotated[bool, typer.Option("--private", help="Create the repository as a private one.")]
 Output = Annotated[Path, typer.Option(help="A new folder, or that of the same run to go on with.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
+]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first rows of each split.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 
@@ -51,6 +54,10 @@ Temperature = Annotated[float, _in("Sampling", "0 is greedy.", shown=True, min=0
 TopP = Annotated[float, _in("Sampling", "1 for no limit.", shown=True, min=0.001, max=1)]
 TopK = Annotated[int, _in("Sampling", "0 for no limit.", shown=True, min=0)]
 MaxTokens = Annotated[int, _in("Sampling", "The most to generate for one sample.", shown=True, min=1)]
+
+
+def tokens_used(summary: Mapping[str, Any]) -> str:
+    return f"Tokens: {summary['prompt_tokens']:,} of prompts and {summary['completion_tokens']:,} generated."
 
 
 def warn(notes: Iterable[str]) -> None:

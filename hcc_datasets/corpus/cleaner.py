@@ -18,7 +18,6 @@ from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
 from hcc_datasets.corpus import token_counts
 from hcc_datasets.corpus.records import RECORD, Record, stored_spans
 from hcc_datasets.corpus.rewriting import Edit, rewrite
-from hcc_datasets.corpus.selection import Selection
 from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
@@ -29,6 +28,7 @@ from hcc_datasets.traces.grading import Grader
 from hcc_datasets.traces.layouts import Layout
 from hcc_datasets.traces.options import has_options
 from hcc_datasets.traces.paths import Row, spell
+from hcc_datasets.traces.selection import Selection
 from hcc_datasets.traces.splice import delete_spans
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace

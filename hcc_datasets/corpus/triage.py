@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hcc_datasets.corpus.selection import Selection
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.answer_first import Position, published_position
 from hcc_datasets.traces.exchanges import Exchange
@@ -13,6 +12,7 @@ from hcc_datasets.traces.gold import find_gold
 from hcc_datasets.traces.grading import Grader, Verdict
 from hcc_datasets.traces.layouts import Layout
 from hcc_datasets.traces.paths import Row
+from hcc_datasets.traces.selection import Selection
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.tasks import is_programming
 from hcc_datasets.traces.trace import Trace

@@ -12,7 +12,7 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.checks import Check
 from hcc_datasets.experiments.controls import controls
 from hcc_datasets.experiments.journal import Entry, Journal
-from hcc_datasets.experiments.problems import Problem, digest_of
+from hcc_datasets.experiments.problems import Problem, digest_of_problems, seed_of
 from hcc_datasets.experiments.prompts import ARMS, messages_for
 from hcc_datasets.experiments.server import Sampling, Server
 from hcc_datasets.storage import LineFiles, write_json
@@ -38,7 +38,7 @@ class Teacher:
     def journal(self, output: Path, problems: Sequence[Problem]) -> Iterator[Journal]:
         """Arms and samples may be added to a folder later, so they are not among its settings."""
         settings = {"model": self.server.model, **asdict(self.sampling), "system": self.system, "code": self.code}
-        digest = digest_of(text for problem in problems for text in (problem.question, problem.gold))
+        digest = digest_of_problems(problems)
         with Journal.open(output, "generate", {**settings, "seed": self.seed, "problems": digest}) as journal:
             yield journal
 
@@ -51,7 +51,7 @@ class Teacher:
 
     def _ask(self, problem: Problem, arm: str, key: str) -> Entry:
         messages = messages_for(problem.question, arm=arm, answer=problem.gold, code=self.code, system=self.system)
-        reply = self.server.ask(messages, self.sampling, seed=int(digest_of([key, str(self.seed)])[:7], 16))
+        reply = self.server.ask(messages, self.sampling, seed=seed_of(key, self.seed))
         gold = {"reference_solution" if self.code else "gold": problem.gold}
         return {"problem_id": problem.id, "arm": arm, "question": problem.question, **gold, **reply._asdict()}
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import Any
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.exchanges import read_question
@@ -29,23 +30,37 @@ def digest_of(texts: Iterable[str]) -> str:
     return found.hexdigest()[:16]
 
 
+def digest_of_problems(problems: Iterable[Problem]) -> str:
+    return digest_of(text for problem in problems for text in (problem.question, problem.gold))
+
+
+def seed_of(key: str, seed: int) -> int:
+    return int(digest_of([key, str(seed)])[:7], 16)
+
+
+def question_of(row: Row, column: str | None = None) -> str:
+    names = {name.strip().lower(): name for name in row}
+    column = column or next((names[key] for key in (*QUESTIONS, *CHATS, "text") if key in names), None)
+    if not column:
+        raise HCCError(f"Found no question among the columns {', '.join(row)}. Name it with --question-column.")
+    return as_text(read_question(cell(row, column)))
+
+
 def read_problems(
     rows: Sequence[Row], *, question_column: str | None = None, gold_column: str | None = None, code: bool = False
 ) -> list[Problem]:
     """Of the rows that have a question. A programming task's gold is its reference solution."""
     problems, seen = [], Counter[str]()
     for row in rows:
-        names = {name.strip().lower(): name for name in row}
-        column = question_column or next((names[key] for key in (*QUESTIONS, *CHATS, "text") if key in names), None)
-        if not column:
-            raise HCCError(f"Found no question among the columns {', '.join(row)}. Name it with --question-column.")
-        if not (question := as_text(read_question(cell(row, column)))):
+        if not (question := question_of(row, question_column)):
             continue
-        gold = (
-            find_program(row, None, gold_column).text if code else bare_answer(find_gold(row, None, gold_column).text)
-        )
-        if not code:
-            question, gold = _with_options(question, gold, {key: row[name] for key, name in names.items()})
+        if code:
+            # MBPP names the function only in its tests.
+            tests = row["test_list"][:1] if is_list(row.get("test_list")) else []
+            question = "\n\nIt must pass: ".join([question, *map(str, tests)])
+            gold = find_program(row, None, gold_column).text
+        else:
+            question, gold = with_options(question, bare_answer(find_gold(row, None, gold_column).text), row)
         key = digest_of([question])
         problems.append(Problem(f"{key}-{seen[key]}" if seen[key] else key, question, gold, row))
         seen[key] += 1
@@ -54,8 +69,18 @@ def read_problems(
     return problems
 
 
-def _with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
+def usable_problems(rows: Sequence[Row], *, needs_gold: bool = True, **options: Any) -> tuple[list[Problem], list[str]]:
+    """With a warning about the others. The options are those of `read_problems`."""
+    usable = [problem for problem in read_problems(rows, **options) if problem.gold or not needs_gold]
+    if not usable:
+        raise HCCError(f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column.")
+    note = f"{len(rows) - len(usable):,} of {len(rows):,} rows lack a question or a gold answer, and are left out."
+    return usable, [note] * (len(usable) < len(rows))
+
+
+def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     """MMLU lists `choices` and numbers its answer. GPQA has the right answer in one column and the wrong in others."""
+    row = {name.strip().lower(): value for name, value in row.items()}
     options = row.get("choices") if is_list(row.get("choices")) else row.get("options")
     if right := as_text(row.get("correct answer")):
         wrong = [as_text(value) for name, value in row.items() if name.startswith("incorrect answer")]
@@ -64,7 +89,7 @@ def _with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     if not isinstance(options, list) or not 1 < len(options) <= len("ABCDEFGHIJ"):
         return question, gold
     texts = list(map(as_text, options))
-    is_index = gold.isdecimal() and int(gold) < len(texts) and not isinstance(row.get("answer"), str)
+    is_index = gold.isdecimal() and int(gold) < len(texts) and (bool(right) or not isinstance(row.get("answer"), str))
     index = int(gold) if is_index else texts.index(gold) if gold in texts and gold not in ascii_uppercase else None
     listed = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))
     return f"{question}\n\n{listed}", gold if index is None else ascii_uppercase[index]

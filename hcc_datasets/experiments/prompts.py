@@ -24,5 +24,8 @@ def messages_for(
     question: str, *, arm: str = "blind", answer: str = "", code: bool = False, system: str | None = None
 ) -> list[dict[str, str]]:
     noun, ending = ("solution", _CODE_IT) if code else ("answer", BOX_IT)
-    text = ARMS[arm].format(question=question, answer=answer, noun=noun, ending=ending)
+    return chat(ARMS[arm].format(question=question, answer=answer, noun=noun, ending=ending), system)
+
+
+def chat(text: str, system: str | None = None) -> list[dict[str, str]]:
     return [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": text}]

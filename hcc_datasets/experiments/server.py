@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from hcc_datasets.errors import HCCError, require
-from hcc_datasets.traces.delimiters import is_tagged
+from hcc_datasets.traces.delimiters import in_think_tags, is_tagged
 from hcc_datasets.traces.exchanges import REASONING_KEYS
 
 _EMPTY_TRIES = 3
@@ -111,6 +111,6 @@ def _read(completion: Any) -> Reply | None:
         (value for key in REASONING_KEYS if isinstance(value := getattr(message, key, None), str) and value), ""
     )
     if reasoning.strip() and not is_tagged(text):
-        text = f"<think>\n{reasoning.strip()}" + (f"\n</think>\n\n{text.strip()}" if text.strip() else "")
+        text = in_think_tags(reasoning, text)
     counts = (getattr(completion.usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
     return Reply(text, completion.choices[0].finish_reason in ("length", "content_filter", "abort"), *counts)

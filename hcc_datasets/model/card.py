@@ -50,18 +50,35 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
         f"hcc-datasets deletes what follows. It reads {layers}{backbone}, frozen.\n",
     ]
     calibration = config.calibration or {}
+    if trained := calibration.get("trained_on"):
+        how = "fine-tuned from another cutter" if trained["from_a_cutter"] else "trained"
+        lines.append(
+            f"It was {how} on {trained['rows']:,} traces.\n"
+            if trained["rows"]
+            else "Its weights are another cutter's.\n"
+        )
+    if editors := calibration.get("editors"):
+        lines.append(f"The labels are model-labelled, by {', '.join(map(code, editors))}.\n")
     if scores := calibration.get("scores"):
-        names = list(next(iter(scores.values())))
         lines += [
             f"It was calibrated on {calibration['rows']:,} traces of {calibration['problems']:,} problems, with a "
             f"median of {calibration['median_characters']:,} characters and at most "
             f"{calibration['longest_characters']:,}. Its risk holds for traces like those. "
             "Each problem below is cut at the threshold that the others chose.\n",
-            f"| decision | {' | '.join(names)} |",
-            "|---" * (len(names) + 1) + "|",
-            *(f"| {rule} | {' | '.join(f'{row[name]:.3f}' for name in names)} |" for rule, row in scores.items()),
+            *_table(scores),
+        ]
+    if test := calibration.get("test"):
+        lines += [
+            f"\nOn {test['rows']:,} test traces, which neither trained nor calibrated it:\n",
+            *_table(test["scores"]),
         ]
     return "\n".join(lines) + "\n"
+
+
+def _table(scores: dict[str, dict[str, float]]) -> list[str]:
+    names = list(next(iter(scores.values())))
+    rows = (f"| {rule} | {' | '.join(f'{row[name]:.3f}' for name in names)} |" for rule, row in scores.items())
+    return [f"| decision | {' | '.join(names)} |", "|---" * (len(names) + 1) + "|", *rows]
 
 
 def for_repository(own: str, existing: str | None, repo_id: str) -> str:

@@ -58,6 +58,11 @@ def find_parts(response: str) -> Parts | Status:
     return Parts(Span(whole.start + len(delimiter.opener) if opened else 0, len(before)), reply.strip(), True)
 
 
+def in_think_tags(reasoning: str, reply: str) -> str:
+    """Without a reply, the reasoning never closed."""
+    return f"<think>\n{reasoning.strip()}" + (f"\n</think>\n\n{reply.strip()}" if reply.strip() else "")
+
+
 def reply_of(response: str) -> str | None:
     """What follows the last closing tag; all of a response without tags; None if its reasoning never closes."""
     parts = find_parts(response)

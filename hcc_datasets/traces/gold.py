@@ -44,6 +44,12 @@ def find_gold(row: Row, layout: Layout | None = None, column: str | None = None)
     return Gold()
 
 
+def find_solution(row: Row, layout: Layout | None = None) -> str:
+    """A reference solution in prose. GSM8K keeps its own in `answer`."""
+    found = _usual(row, layout, (*SOLUTIONS, "answer"))
+    return next((text for name, text in found if name.lower() in SOLUTIONS or "\n#### " in text), "")
+
+
 def find_program(row: Row, layout: Layout | None = None, column: str | None = None) -> Gold:
     """The reference solution of a programming task. Not `solution`, which OpenCodeReasoning lifts from the reply."""
     if column:

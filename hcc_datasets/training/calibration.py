@@ -1,7 +1,7 @@
 """Calibrate the risk dial, and measure it on rows that did not set their own threshold."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,28 +31,45 @@ def calibrate(
     """The `calibration` field of a config, from rows that did not train the head."""
     rulers = [Ruler.of(row) for row in rows]
     temperature = fit_temperature(rulers, probabilities) if fit_confidence else 1.0
-    probabilities = [
-        later_than(soften(p, temperature), find_given(row.trace)) for row, p in zip(rows, probabilities, strict=True)
-    ]
+    probabilities = after_given(rows, [soften(p, temperature) for p in probabilities])
     limits = np.array([premature_below(ruler, p) for ruler, p in zip(rulers, probabilities, strict=True)])
     curve = sorted(limits.tolist(), reverse=True)
-    decisions = {
-        f"risk {risk}": cross_fit(rows, probabilities, limits, risk)
-        for risk in REPORTED_RISKS
-        if risk >= lowest_risk(curve)
-    }
-    decisions["most likely"] = [int(p.argmax()) for p in probabilities]
-    decisions["first mention"] = [first_mention(row) for row in rows]
     lengths = [row.trace.length for row in rows]
     return {
         "rows": len(rows),
         "problems": len({row.problem for row in rows}),
         "median_characters": int(np.median(lengths)),
         "longest_characters": max(lengths),
-        "scores": {name: score(rulers, kept) for name, kept in decisions.items()},
+        "scores": _scores(rows, probabilities, curve, lambda risk: cross_fit(rows, probabilities, limits, risk)),
         "temperature": temperature,
         "curve": curve,
     }
+
+
+def held_out_scores(
+    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], curve: Sequence[float]
+) -> dict[str, Any]:
+    """On rows that neither trained nor calibrated the head."""
+    later = after_given(rows, probabilities)
+    scores = _scores(rows, later, curve, lambda risk: [first_safe(p, threshold_for(risk, curve)) for p in later])
+    return {"rows": len(rows), "problems": len({row.problem for row in rows}), "scores": scores}
+
+
+def after_given(rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [later_than(p, find_given(row.trace)) for row, p in zip(rows, probabilities, strict=True)]
+
+
+def _scores(
+    rows: Sequence[LabelledTrace],
+    probabilities: Sequence[np.ndarray],
+    curve: Sequence[float],
+    cuts_at: Callable[[float], list[int]],
+) -> dict[str, dict[str, float]]:
+    decisions = {f"risk {risk}": cuts_at(risk) for risk in REPORTED_RISKS if risk >= lowest_risk(curve)}
+    decisions["most likely"] = [int(p.argmax()) for p in probabilities]
+    decisions["first mention"] = [first_mention(row) for row in rows]
+    rulers = [Ruler.of(row) for row in rows]
+    return {name: score(rulers, kept) for name, kept in decisions.items()}
 
 
 def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:

@@ -19,6 +19,7 @@ from hcc_datasets.training.recipes import Recipe
 _SMALLEST_SCALE = 0.05
 # States have a thousand features or so. At unit spread they would learn far faster than the rest of the head.
 _STATE_SPREAD = 0.1
+_FINE_TUNING = 0.2
 
 
 class _LikeLengthTrainer(Trainer):
@@ -28,20 +29,16 @@ class _LikeLengthTrainer(Trainer):
 
 
 def fit_head(
-    config: HCCConfig, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
+    start: HCCConfig | HCCModel, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
 ) -> HCCModel:
     set_seed(seed)
-    model = HCCModel(config)
-    _fit_scaler(model.state_scaler, [example.states for example in examples])
-    model.state_scaler.scale /= _STATE_SPREAD
-    if config.cues:
-        _fit_scaler(model.cue_scaler, [example.cues for example in examples])
+    model = start if isinstance(start, HCCModel) else _new_head(start, examples)
     with tempfile.TemporaryDirectory() as scratch:
         arguments = TrainingArguments(
             output_dir=scratch,
             num_train_epochs=recipe.epochs,
             per_device_train_batch_size=recipe.batch_size,
-            learning_rate=recipe.learning_rate,
+            learning_rate=recipe.learning_rate * (_FINE_TUNING if model is start else 1),
             weight_decay=recipe.weight_decay,
             warmup_steps=0.1,
             seed=seed,
@@ -58,6 +55,15 @@ def fit_head(
         _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples).train()
     del model.config.use_cache  # Trainer sets it, and the head has no cache.
     return model.eval()
+
+
+def _new_head(config: HCCConfig, examples: Sequence[Example]) -> HCCModel:
+    model = HCCModel(config)
+    _fit_scaler(model.state_scaler, [example.states for example in examples])
+    model.state_scaler.scale /= _STATE_SPREAD
+    if config.cues:
+        _fit_scaler(model.cue_scaler, [example.cues for example in examples])
+    return model
 
 
 def _fit_scaler(scaler: Standardise, traces: Sequence[Tensor]) -> None:

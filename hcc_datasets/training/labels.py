@@ -4,7 +4,7 @@ import json
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 FORMAT_VERSION = 1
+LABELS = "labels.jsonl"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class LabelledTrace:
     problem: str
     earliest_end: int
     cut_end: int
+    fields: dict[str, Any] = field(default_factory=dict)
+    """The row's other fields, such as its generator."""
 
     @property
     def last_kept(self) -> int:
@@ -34,7 +37,7 @@ def read_labels(paths: Sequence[Path]) -> tuple[list[LabelledTrace], Counter[str
     """The usable rows, and how many rows a cutter would leave alone, by status."""
     rows: list[LabelledTrace] = []
     skipped: Counter[str] = Counter()
-    for path in paths:
+    for path in (path / LABELS if path.is_dir() else path for path in paths):
         before = len(rows)
         for number, line in _lines(path):
             row = _parse_row(line, f"{path}, line {number}")
@@ -80,7 +83,8 @@ def _parse_row(line: str, where: str) -> LabelledTrace | Status:
     if earliest_end > cut_end:
         raise HCCError(f"{where} has earliest_end {earliest_end} after cut_end {cut_end}. Swap or correct them.")
     problem = trace.question if row.get("problem_id") is None else str(row["problem_id"])
-    return LabelledTrace(trace, problem, earliest_end, cut_end)
+    others = {key: value for key, value in row.items() if key not in ("question", "response")}
+    return LabelledTrace(trace, problem, earliest_end, cut_end, others)
 
 
 def _offset(row: dict[str, Any], key: str, trace: Trace, where: str) -> int:

@@ -1,13 +1,11 @@
 """From label files to a saved, calibrated cutter."""
 
-import hashlib
 import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import AutoConfig
 
@@ -16,40 +14,14 @@ from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import explain_missing_backbone, pinned
 from hcc_datasets.model.decision import DEFAULT_RISK
 from hcc_datasets.training.cache import StateCache
-from hcc_datasets.training.calibration import calibrate
+from hcc_datasets.training.calibration import calibrate, held_out_scores
 from hcc_datasets.training.examples import build_examples, cue_tensor
 from hcc_datasets.training.fit import fit_head
-from hcc_datasets.training.labels import LabelledTrace, read_labels
+from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.recipes import Recipe
+from hcc_datasets.training.splits import Split
 
-CALIBRATION_SHARE = 0.2
 FEWEST_CALIBRATION_ROWS = math.ceil(1 / DEFAULT_RISK) - 1
-
-
-@dataclass(frozen=True)
-class Split:
-    training: list[LabelledTrace]
-    calibration: list[LabelledTrace]
-    skipped: Counter[str]
-    """Rows that are not used, by reason."""
-
-
-def read_split(labels: Sequence[Path], calibration: Sequence[Path] = ()) -> Split:
-    """Training and calibration rows with no problem in common. By default a fifth of the problems calibrates."""
-    rows, skipped = read_labels(labels)
-    if calibration:
-        held_out, more = read_labels(calibration)
-        skipped += more
-    else:
-        problems = sorted({row.problem for row in rows}, key=lambda name: hashlib.sha256(name.encode()).digest())
-        chosen = set(problems[: math.ceil(CALIBRATION_SHARE * len(problems))])
-        held_out = [row for row in rows if row.problem in chosen]
-    held = {row.problem for row in held_out} | {row.trace.question for row in held_out}
-    training = [row for row in rows if row.problem not in held and row.trace.question not in held]
-    skipped += Counter(shares_a_calibration_problem=len(rows) - len(training) - (0 if calibration else len(held_out)))
-    if not training:
-        raise HCCError("Every problem is also a calibration problem, so none is left to train on. Give other problems.")
-    return Split(training, held_out, skipped)
 
 
 def make_config(recipe: Recipe, **overrides: Any) -> HCCConfig:
@@ -77,19 +49,42 @@ def make_config(recipe: Recipe, **overrides: Any) -> HCCConfig:
 
 
 def train_cutter(
-    split: Split, config: HCCConfig, recipe: Recipe, *, cache_folder: Path, device: torch.device, seed: int = 0
+    split: Split,
+    start: HCCConfig | HCCModel,
+    recipe: Recipe,
+    *,
+    cache_folder: Path,
+    device: torch.device,
+    seed: int = 0,
 ) -> HCCModel:
+    """From new weights, or from a cutter's. Without training rows, that cutter is only calibrated anew."""
+    config = start.config if isinstance(start, HCCModel) else start
     if config.decision == "risk" and len(split.calibration) < FEWEST_CALIBRATION_ROWS:
         raise HCCError(
             f"A risk of {DEFAULT_RISK} takes at least {FEWEST_CALIBRATION_ROWS} calibration traces, and there are "
             f"{len(split.calibration)}. Label more traces, or give --calibration a file of them."
         )
-    cache = StateCache(cache_folder, config, device)
-    model = fit_head(config, build_examples(split.training, cache, recipe, seed), recipe, device=device, seed=seed)
-    traces = [row.trace for row in split.calibration]
-    probabilities = [
-        model.cut_probabilities(states, cue_tensor(trace, config.cues))
+    cache, config.calibration = StateCache(cache_folder, config, device), None
+    if isinstance(start, HCCModel) and not split.training:
+        model = start
+    else:
+        model = fit_head(start, build_examples(split.training, cache, recipe, seed), recipe, device=device, seed=seed)
+    calibration = calibrate(
+        split.calibration, predict(model, split.calibration, cache), fit_confidence=config.decision == "risk"
+    )
+    model.config.calibration, model.card = calibration, None
+    if split.test:
+        calibration["test"] = held_out_scores(split.test, predict(model, split.test, cache), calibration["curve"])
+    calibration["trained_on"] = {"rows": len(split.training), "from_a_cutter": isinstance(start, HCCModel)}
+    calibration["editors"] = sorted(
+        {str(row.fields["editor"]) for row in split.training + split.calibration if "editor" in row.fields}
+    )
+    return model
+
+
+def predict(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[np.ndarray]:
+    traces = [row.trace for row in rows]
+    return [
+        model.cut_probabilities(states, cue_tensor(trace, model.config.cues))
         for trace, states in zip(traces, cache.states(traces), strict=True)
     ]
-    model.config.calibration = calibrate(split.calibration, probabilities, fit_confidence=config.decision == "risk")
-    return model

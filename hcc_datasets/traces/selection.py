@@ -24,7 +24,7 @@ class Selection:
             for condition in [only] if isinstance(only, str) else only or ():
                 name, equals, value = condition.partition("=")
                 if not name or not equals:
-                    raise HCCError(f"--only takes COLUMN=VALUE, such as domain=math, not {condition!r}.")
+                    raise HCCError(f"Rows are chosen by COLUMN=VALUE, such as domain=math, not {condition!r}.")
                 values.setdefault(name, []).append(value)
         return cls({name: sorted(values[name]) for name in sorted(values)})
 

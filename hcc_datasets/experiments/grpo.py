@@ -1,0 +1,71 @@
+"""`hcc grpo`: reinforcement learning from an SFT checkpoint, with our grader as the reward."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+
+from hcc_datasets.corpus.manifest import public_name
+from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments import trainers
+from hcc_datasets.experiments.journal import claim
+from hcc_datasets.experiments.problems import Problem, digest_of_problems
+from hcc_datasets.experiments.prompts import messages_for
+from hcc_datasets.experiments.students import Student
+from hcc_datasets.experiments.trained import finished_training
+from hcc_datasets.traces.grading import Grader, Verdict
+
+
+class Reward:
+    """1 for a finished, correct answer. Where the grader cannot tell, there is no reward rather than a 0."""
+
+    __name__ = "correct"
+
+    def __init__(self, student: Student, stops: list[int]) -> None:
+        self.student, self.stops, self.grader, self.verdicts = student, stops, Grader(), Counter[str]()
+
+    def __call__(self, completion_ids: list[list[int]], gold: list[str], **_: Any) -> list[float | None]:
+        rewards: list[float | None] = []
+        for ids, expected in zip(completion_ids, gold, strict=True):
+            response, truncated = self.student.response(ids, self.stops)
+            verdict = self.grader.grade(response, gold=expected, truncated=truncated)
+            self.verdicts[verdict.value] += 1
+            rewards.append(
+                None if verdict in (Verdict.BAD_GOLD, Verdict.TIMEOUT) else float(verdict is Verdict.CORRECT)
+            )
+        return rewards
+
+
+def reinforce(
+    problems: Sequence[Problem], name: str, settings: Mapping[str, Any], output: Path, seed: int
+) -> dict[str, Any]:
+    from trl import GRPOConfig, GRPOTrainer
+
+    if "max_completion_length" not in settings:
+        raise HCCError("trl's own limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
+    arguments = trainers.trainer_arguments(GRPOConfig, settings, output, seed)
+    if len(problems) < (needed := (arguments.generation_batch_size or 0) // (arguments.num_generations or 1)):
+        raise HCCError(f"One GRPO batch takes {needed} problems, and there are {len(problems)}. Give more.")
+    student = Student.open(name)
+    data = digest_of_problems(problems)
+    claim(output, "grpo", {"student": public_name(name), "settings": settings, "seed": seed, "data": data})
+    if report := finished_training(output):
+        return report
+
+    model = student.load(torch.float32)
+    # trl ends a completion on the tokenizer's token alone.
+    student.tokenizer.eos_token_id = student.stop
+    reward = Reward(student, model.generation_config.eos_token_id)
+    rows = Dataset.from_list([{"prompt": messages_for(each.question), "gold": each.gold} for each in problems])
+    trainer = GRPOTrainer(model, reward, arguments, rows, processing_class=student.tokenizer)
+    trainers.train(trainer, student, output, (problem.question for problem in problems))
+    clipped = [
+        entry["completions/clipped_ratio"]
+        for entry in trainer.state.log_history
+        if "completions/clipped_ratio" in entry
+    ]
+    share = sum(clipped) / len(clipped) if clipped else reward.verdicts["truncated"] / max(1, reward.verdicts.total())
+    return trainers.finish(trainer, output, {"verdicts": reward.verdicts, "truncated_share": share})

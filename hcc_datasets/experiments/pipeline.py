@@ -1,0 +1,116 @@
+"""`hcc experiment`: a recipe as the commands that carry it out. Each of them resumes, and so the whole does."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hcc_datasets.corpus.manifest import as_flags
+from hcc_datasets.corpus.sources import find_source
+from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.benchmarks import BENCHMARKS
+from hcc_datasets.experiments.journal import claim
+from hcc_datasets.experiments.recipe import Recipe
+from hcc_datasets.experiments.trained import checkpoints
+from hcc_datasets.storage import write_text
+
+BASE = "base"
+_NAME = re.compile(r"\w[\w.+-]*")
+
+
+def commands(recipe: Recipe, output: Path) -> Iterator[list[str]]:
+    """Each has to be run before the next is asked for: GRPO's checkpoints are only known then."""
+    _check(recipe)
+    claim(output, "experiment", {"student": Path(recipe["student"]).name})
+    settings = output / "recipe.yaml"
+    write_text(settings, yaml.safe_dump(recipe, sort_keys=False))
+    student, treated = recipe["student"], [arm for arm in recipe.get("arms", ()) if arm != BASE]
+    if treated:
+        fitting = {"student": student, "max_length": recipe["sft"].get("max_length")}
+        options = _flags({"arm": treated, **fitting, **recipe["arms_options"]})
+        yield ["arms", *_source(recipe["corpus"]), "--output", str(output / "arms"), *options]
+    corpora = {**{arm: str(output / "arms" / f"{arm}.jsonl") for arm in treated}, **recipe["corpora"]}
+    results = []
+
+    def evaluate(arm: str, seed: int, model: str | Path) -> Iterator[list[str]]:
+        for name, benchmark in recipe["benchmarks"].items():
+            folder = output / "evaluations" / arm / f"seed-{seed}" / name
+            results.append(f"{arm}={folder}")
+            options = _flags({"name": name, "model": str(model), "seed": seed, **recipe["eval"]})
+            yield ["eval", *_source(benchmark), "--output", str(folder), *options]
+
+    for seed in recipe.get("seeds", [0]):
+        shared = ["--recipe", str(settings), "--seed", str(seed)]
+        if BASE in recipe.get("arms", ()):
+            yield from evaluate(BASE, seed, student)
+        for arm, corpus in corpora.items():
+            tuned, reinforced = (output / stage / arm / f"seed-{seed}" for stage in ("sft", "grpo"))
+            yield ["sft", *_source(corpus), "--output", str(tuned), *shared]
+            yield from evaluate(arm, seed, tuned)
+            if recipe["grpo_problems"]:
+                yield [
+                    "grpo",
+                    *_source(recipe["grpo_problems"]),
+                    "--model",
+                    str(tuned),
+                    "--output",
+                    str(reinforced),
+                    *shared,
+                ]
+                for checkpoint in checkpoints(reinforced):
+                    yield from evaluate(f"{arm}@{checkpoint.name.rpartition('-')[2]}", seed, checkpoint)
+    yield ["compare", *results, "--output", str(output), *_flags({"baseline": recipe.get("baseline")})]
+
+
+def check_options(recipe: Recipe, known: Mapping[str, set[str]]) -> None:
+    """`known` holds each command's flags. A misspelt one is refused now, and not after hours of training."""
+    sections = {
+        "eval": [recipe["eval"], *recipe["benchmarks"].values()],
+        "arms": [recipe["arms_options"], recipe.get("corpus")],
+        "sft": list(recipe["corpora"].values()),
+        "grpo": [recipe["grpo_problems"]],
+    }
+    for command, mappings in sections.items():
+        for name, value in (item for each in mappings if isinstance(each, Mapping) for item in each.items()):
+            if name != "source" and not set(_flags({name: value})[:1]) <= known[command]:
+                raise HCCError(f"The recipe's {name}: {value} is no option of `hcc {command}`. See its --help.")
+
+
+def _check(recipe: Recipe) -> None:
+    treats = set(recipe.get("arms", ())) - {BASE}
+    for key in ("student", "benchmarks", *["corpus"] * bool(treats)):
+        if not recipe.get(key):
+            raise HCCError(f"The recipe has no {key}. Add it to the file, or give --set {key}=...")
+    arms = [*recipe.get("arms", ()), *recipe["corpora"]]
+    if not arms or len(set(arms)) < len(arms) or recipe.get("baseline", arms[0]) not in arms:
+        raise HCCError("The recipe's arms and corpora need names that differ, and its baseline must be one of them.")
+    for name in (*arms, *recipe["benchmarks"]):
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise HCCError(f"{name!r} becomes a folder's name, so write it in letters, digits, dots and hyphens.")
+    for source in (
+        *recipe["corpora"].values(),
+        *recipe["benchmarks"].values(),
+        *filter(None, [recipe["grpo_problems"]]),
+    ):
+        if (name := _source(source)[0]) not in BENCHMARKS:
+            find_source([name], config=source.get("config") if isinstance(source, Mapping) else None)
+
+
+def _source(source: str | Mapping[str, Any]) -> list[str]:
+    """A name, or a mapping of `source` and the command's other options."""
+    if not isinstance(source, Mapping):
+        return [str(source)]
+    if "source" not in source:
+        raise HCCError(f"The recipe's {dict(source)} has no `source`. Add one.")
+    return [str(source["source"]), *_flags({name: value for name, value in source.items() if name != "source"})]
+
+
+def _flags(options: Mapping[str, Any]) -> list[str]:
+    """Here a 0 is a value, and false is the flag's opposite."""
+    spelled = {
+        f"no_{k}" if v is False else k: True if isinstance(v, bool) else str(v) if v == 0 else v
+        for k, v in options.items()
+    }
+    return as_flags(spelled)

@@ -1,0 +1,167 @@
+"""`hcc eval`, its evaluate modules, and `hcc compare`."""
+
+import json
+import math
+
+import evaluate
+import pytest
+from corpora import QUESTION, WHOLE, jsonl, read, think
+from fake_server import completion
+
+from hcc_datasets import errors, metric_path
+from hcc_datasets.experiments.benchmarks import seen_in_training
+from hcc_datasets.experiments.problems import read_problems
+
+
+@pytest.fixture
+def grade(hcc, tmp_path):
+    def run(rows, *flags, output="out"):
+        (tmp_path / "p.jsonl").write_text(jsonl(rows))
+        hcc("eval", "--predictions", "p.jsonl", "--output", output, *flags)
+        return json.loads((tmp_path / output / "summary.json").read_text())
+
+    return run
+
+
+def test_each_way_to_fail_is_counted_apart(grade):
+    rows = [
+        {"response": think(WHOLE), "gold": "042", "level": 1},
+        {"response": "<think>It is 5. So it is.</think>\\boxed{5}", "gold": 5, "level": 1},
+        {"response": "\\boxed{2}", "gold": "2\\sqrt{3}", "level": 2},
+        {"response": "<think>So \\boxed{5}. But", "gold": "5", "level": 2},
+        {"response": "So \\boxed{5}. But", "gold": "5", "level": 2, "finish_reason": "length"},
+        {"response": None, "gold": "5", "level": 2},
+        {"response": "\\boxed{5}", "gold": "\\frac{", "level": 2},
+        {"response": "\\boxed{5}", "gold": None, "level": 2},
+    ]
+    summary = grade([{"question": f"{QUESTION} ({n})", **row} for n, row in enumerate(rows)])
+    counts = {"correct": 2, "wrong": 1, "no_answer": 1, "unfinished": 1, "truncated": 1, "bad_gold": 2, "timeout": 0}
+    assert (summary["accuracy"], summary["verdicts"], summary["never_answered"]["value"]) == (2 / 8, counts, 3 / 8)
+    assert {level: each["accuracy"]["value"] for level, each in summary["by"]["level"].items()} == {"1": 1, "2": 0}
+    assert summary["continuation_rate"]["value"] > 0
+    assert summary["answer_first_rate"] == 0
+
+
+@pytest.mark.parametrize(
+    ("row", "gold"),
+    [
+        ({"question": "Largest?", "choices": ["2", "9", "1"], "answer": 1, "subject": "maths"}, "B"),
+        ({"question": "Largest?", "options": ["2", "1", "9"], "answer": "C"}, "C"),
+        ({"question": "Largest?", "choices": ["9", "2", "1"], "answer": "9"}, "A"),
+        ({"Question": "Largest?", "Correct Answer": "9", "Incorrect Answer 1": "2", "Incorrect Answer 2": "1"}, None),
+    ],
+)
+def test_multiple_choice_gets_letters(row, gold):
+    [problem] = read_problems([row])
+    assert f"\n{problem.gold}. 9" in problem.question
+    assert gold in (None, problem.gold)
+
+
+def test_a_server_is_asked_once_and_the_training_data_is_checked(hcc, server, tmp_path):
+    problems = [{"problem": f"{QUESTION} Add {n}.", "answer": n, "subject": "ab"[n % 2]} for n in range(6)]
+    (tmp_path / "b.jsonl").write_text(jsonl(problems))
+    (tmp_path / "t.jsonl").write_text(jsonl([{"question": f"Solve: {QUESTION.upper()}\nAdd 2. Box it."}]))
+    command = ["eval", "b.jsonl", "--output", "out", *server.flags, "--samples", 2, "--only", "subject=a"]
+    command += ["--training-data", "t.jsonl", "--no-continuation", "--retries", 0]
+    server.reply = lambda prompt: 500 if "Add 4" in prompt else "\\boxed{2}"
+    with pytest.raises(SystemExit, match="no accuracy until"):
+        hcc(*command)
+    server.reply = lambda prompt: completion("\\boxed{4} or", "length")
+    said = hcc(*command)
+    assert "from 2 correct, 2 wrong, 2 truncated" in said
+    assert "1 of these problems also occur in the training data" in said
+    assert len(server.requests) == 8
+
+
+def test_a_short_problem_is_seen_only_as_a_whole_question():
+    assert seen_in_training(["What is 1 + 1?", "What is 1 - 1?"], ["what is $1+1$", "What is 1 - 1 + 2?"]) == [
+        "What is 1 + 1?"
+    ]
+
+
+def test_programs_go_to_evalplus_and_its_results_come_back(hcc, server, tmp_path):
+    tasks = [
+        {"task_id": n, "prompt": f"Return {n}.", "code": "def f(): pass", "test_list": ["assert f()"]} for n in (2, 3)
+    ]
+    (tmp_path / "mbpp.jsonl").write_text(jsonl(tasks))
+    server.reply = lambda prompt: (
+        "<think>```py\ndef no(): 0\n```</think>```python\ndef f(): 1\n```\nUse:\n```\nf()\n```"
+    )
+    command = ["eval", "mbpp.jsonl", "--code", "--output", "out", *server.flags, "--no-continuation"]
+    assert "evalplus.evaluate" in hcc(*command)
+    samples = read(tmp_path / "out/evalplus.jsonl")
+    assert samples == [{"task_id": f"Mbpp/{n}", "solution": "def f(): 1\n"} for n in (2, 3)]
+    results = {
+        s["task_id"]: [{**s, "base_status": "pass", "plus_status": plus}]
+        for s, plus in zip(samples, ("pass", "fail"), strict=True)
+    }
+    (tmp_path / "r.json").write_text(json.dumps({"eval": results}))
+    assert "1 correct, 1 wrong" in hcc(*command, "--evalplus-results", "r.json")
+    assert "assert f()" in server.prompts[0]
+
+
+def test_refusals(hcc, grade, monkeypatch):
+    with pytest.raises(SystemExit, match="no gold"):
+        grade([{"question": "Q", "response": "\\boxed{1}"}])
+    with pytest.raises(SystemExit, match="either a benchmark and --model"):
+        hcc("eval", "gsm8k", "--output", "x")
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    with pytest.raises(SystemExit, match="`experiments` extra"):
+        hcc("sft", "missing.jsonl", "--output", "x")
+
+
+def test_the_evaluate_modules():
+    accuracy, rate = (evaluate.load(metric_path(name)) for name in ("accuracy", "answer_first_rate"))
+    found = accuracy.compute(
+        predictions=[None, "\\boxed{1/2}", "\\boxed{3}", "\\boxed{4}"], references=[1, 0.5, "03", 5]
+    )
+    assert (found["accuracy"], found["no_answer"]) == (0.5, 1)
+    assert math.isnan(accuracy.compute(predictions=[], references=[])["accuracy"])
+    chains = ["7, and here is why.</think>\\boxed{7}", "Work it out: 7.</think>\\boxed{7}", "Hm.</think>\\boxed{7}"]
+    assert rate.compute(predictions=chains) == {"answer_first_rate": 0.5, "chains": 3, "without_string": 1}
+
+
+def outputs(marks, first=0):
+    """c is correct, w wrong and u unfinished."""
+    responses = {"c": "\\boxed{1}", "w": "\\boxed{2}", "u": "<think>Hm"}
+    return [
+        {"question": f"Q{n}", "response": responses[mark], "gold": "1", "completion_tokens": 10}
+        for n, mark in enumerate(marks, first)
+    ]
+
+
+def test_compare(hcc, grade, tmp_path):
+    for name, marks in {"vanilla": "cccccccccw", "b": "cwwwwuuucc", "b2": "cccccccccw", "d": "ccccccwwww"}.items():
+        grade(outputs(marks)[:: -1 if name == "b" else 1], "--no-continuation", output=name)
+    said = hcc(
+        "compare",
+        "b",
+        "vanilla",
+        "<two|seeds>=b",
+        "<two|seeds>=b2",
+        "d",
+        "--output",
+        "cmp",
+        "--did",
+        "vanilla,b,vanilla,d",
+    )
+    found = json.loads((tmp_path / "cmp/comparison.json").read_text())["benchmarks"]["p.jsonl"]
+    paired = found["arms"]["b"]["against_baseline"]
+    parts = [paired[name]["value"] for name in ("accuracy", "derivation", "termination")]
+    assert parts == pytest.approx([-0.6, -0.3, -0.3])
+    assert paired["accuracy"]["low"] < -0.6 < paired["accuracy"]["high"] < 0
+    assert paired["mcnemar"] == {"wins": 1, "losses": 7, "p": pytest.approx(2 * (1 + 8) / 2**8)}
+    assert paired["where_both_answer"] == pytest.approx(-3 / 7)
+    assert found["arms"]["<two|seeds>"]["by_seed"] == [0.3, 0.9]
+    assert found["difference_in_differences"]["value"] == pytest.approx(0.3)
+    assert "| \\<two\\|seeds\\> | 60.0%" in said
+    assert (tmp_path / "cmp/accuracy.png").stat().st_size
+
+
+def test_runs_over_different_problems_are_refused(hcc, grade):
+    grade(outputs("cc"), "--no-continuation", output="a")
+    grade(outputs("cc", first=1), "--no-continuation", output="b")
+    with pytest.raises(SystemExit, match="different problems"):
+        hcc("compare", "a", "b", "--output", "cmp")
+    with pytest.raises(SystemExit, match="not a finished output"):
+        hcc("compare", "a", "nowhere", "--output", "cmp")
