@@ -1,9 +1,12 @@
-"""What each input of the head is worth: python scripts/ablate.py TRAIN.jsonl CALIBRATION.jsonl CACHE_FOLDER
+"""What each part of the head is worth: python scripts/ablate.py TRAIN.jsonl CALIBRATION.jsonl CACHE_FOLDER [NAME ...]
 
-Trains the default recipe with one change at a time. Each pooling needs its own pass of the backbone.
+Trains the default recipe with one change at a time, and prints a line of JSON for each. `generators` instead holds a
+third of the generators out at a time, from training and calibration, and tests on their traces in TRAIN.
 """
 
+import json
 import sys
+from collections import Counter
 from pathlib import Path
 
 from hcc_datasets.model.devices import pick_device
@@ -12,16 +15,37 @@ from hcc_datasets.training.splits import read_split
 from hcc_datasets.training.train import make_config, train_cutter
 
 VARIANTS = {
-    "cues alone": {"state_blackout": 1.0},
-    "states alone": {"cues": [], "state_blackout": 0.0},
-    "last-token states": {"pooling": "last"},
+    "default": {},
+    "another-seed": {},
+    "no-kl": {"lambda_kl": 0.0},
+    "no-uncertainty": {"lambda_ent": 0.0},
+    "no-geometry": {"lambda_geo": 0.0},
+    # Other training rows would need uncertainty targets of their own, which take the whole backbone.
+    "generators": {"lambda_ent": 0.0},
+    "no-cues": {"cues": [], "state_blackout": 0.0},
 }
+FOLDS = 3
+
+
+def main(labels: Path, calibration: Path, cache: Path, *names: Path) -> None:
+    recipe, device = RECIPES["default"], pick_device()
+    whole = read_split([labels], [calibration])
+    for name in list(map(str, names)) or VARIANTS:
+        splits = [whole]
+        if name == "generators":
+            ranked = [each for each, _ in Counter(row.fields["generator"] for row in whole.training).most_common()]
+            folds = ([f"generator={each}" for each in ranked[fold::FOLDS]] for fold in range(FOLDS))
+            splits = [read_split([labels], [calibration], test_on=fold) for fold in folds]
+        for split in splits:
+            config, seed = make_config(recipe, **VARIANTS[name]), int(name == "another-seed")
+            found = train_cutter(split, config, recipe, cache_folder=cache, device=device, seed=seed).config.calibration
+            print(
+                json.dumps(
+                    {"variant": name, "trained_on": len(split.training), **found.get("test", found), "curve": None}
+                ),
+                flush=True,
+            )
+
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
-        sys.exit(__doc__)
-    labels, calibration, cache = map(Path, sys.argv[1:])
-    split, recipe = read_split([labels], [calibration]), RECIPES["default"]
-    for name, changes in VARIANTS.items():
-        model = train_cutter(split, make_config(recipe, **changes), recipe, cache_folder=cache, device=pick_device())
-        print(f"{name}: {model.config.calibration['scores']}")
+    main(*map(Path, sys.argv[1:])) if len(sys.argv) > 3 else sys.exit(__doc__)

@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from hcc_datasets import HCCConfig, hcc_cut
 from hcc_datasets.model import devices
+from hcc_datasets.model.attention import in_blocks
 from hcc_datasets.model.backbone import Backbone, load_language_model
 from hcc_datasets.model.windows import Tokens, plan_windows, tokenize
 from hcc_datasets.training.targets import sentence_nll
@@ -163,3 +164,18 @@ def test_a_cpu_without_bf16_gets_fp32(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
     assert devices.pick_dtype(CPU) == torch.float32
+
+
+@pytest.mark.parametrize("length", [1, 64, 150])
+def test_attention_in_blocks_is_the_fused_attention(length):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(2, heads, length, 8) for heads in (6, 2, 2))
+    fused = torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, is_causal=True, scale=0.3, enable_gqa=True
+    )
+    torch.testing.assert_close(in_blocks(None, query, key, value, None, 0.3)[0], fused.transpose(1, 2))
+    late = length // 3
+    mask = torch.full((1, 1, length, length), -torch.inf).triu(1)[:, :, late:]
+    torch.testing.assert_close(
+        in_blocks(None, query[:, :, late:], key, value, mask, 0.3)[0], fused.transpose(1, 2)[:, late:]
+    )

@@ -57,7 +57,7 @@ def test_the_output_its_records_and_its_summary(hcc, command, expected, tmp_path
     assert "Found 23 rows in train, with traces in response; questions in question." in said
     assert f"23 cut. Removed {sum(record['removed_tokens'] for record in records):,} of" in said
     manifest = (tmp_path / "out/manifest.json").read_text()
-    assert json.loads(manifest)["hcc_format_version"] == 1
+    assert json.loads(manifest)["hcc_format_version"] == 2
     assert str(tmp_path.parent) not in manifest + (tmp_path / "out/README.md").read_text()
 
 
@@ -115,7 +115,7 @@ def test_a_finished_run_is_not_repeated_and_keeps_an_edited_card(hcc, command, t
 
 def test_other_settings_or_another_source_are_refused(hcc, command, tmp_path):
     hcc(*command)
-    for change, message in [(["--risk", 0.1], "--risk 0.05 and not 0.1"), (["--shard-size", 7], "--shard-size 5")]:
+    for change, message in [(["--risk", 0.1], "--risk 0.03 and not 0.1"), (["--shard-size", 7], "--shard-size 5")]:
         with pytest.raises(SystemExit, match=message):
             hcc(*command, *change)
     with pytest.raises(SystemExit, match="another cutter"):

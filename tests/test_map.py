@@ -233,3 +233,22 @@ def test_a_large_batch_is_read_in_small_groups_with_progress_between(make_tiny_m
     assert (sum(groups), events.count("row")) == (60, 60)
     assert max(groups) <= 5
     assert events[:10].count("row") < 10, "rows are counted as they finish"
+
+
+def test_one_check_can_be_kept(ds, cut):
+    checked = ds.map(HCCCutter(keep_check=True), batched=True)
+    assert "14 bags of 6 rolls is 84 rolls, which matches.\n</think>" in checked[0]["hcc_response"]
+    assert all(
+        ours >= plain or ours < 0 for ours, plain in zip(checked["hcc_cut_end"], cut["hcc_cut_end"], strict=True)
+    )
+
+
+def test_the_fast_preset_runs_no_backbone(ds, cut, monkeypatch):
+    monkeypatch.setattr(Backbone, "load", None)
+    assert ds.map(HCCCutter("fast"), batched=True)["hcc_response"] == cut["hcc_response"]
+
+
+def test_text_workers_change_nothing(samples):
+    batch = {name: [row[name] for row in samples] * 3 for name in ("question", "response")}
+    alone, shared = (HCCCutter("fast", text_workers=count)(batch)["hcc_cut_probs"] for count in (0, 2))
+    assert all((ours == theirs).all() for ours, theirs in zip(alone, shared, strict=True))

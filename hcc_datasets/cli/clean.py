@@ -22,6 +22,9 @@ def clean(
     reasoning_column: shared.ReasoningColumn = None,
     cutter: shared.Cutter = None,
     risk: shared.Risk = None,
+    keep_check: Annotated[
+        bool, typer.Option("--keep-check", help="Keep the first check after the conclusion.")
+    ] = False,
     decision: Annotated[str | None, typer.Option(help="risk, or most_likely.", rich_help_panel="Cutter")] = None,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
@@ -70,6 +73,7 @@ def clean(
     made = HCCCutter(
         cutter or its_cutter,
         risk=risk,
+        keep_check=keep_check,
         decision=decision,
         device=device,
         dtype=dtype,
@@ -80,6 +84,7 @@ def clean(
     )
     options = Options(
         risk=made.risk,
+        keep_check=keep_check,
         decision=made.decision,
         dtype=dtype,
         question_column=question_column,

@@ -29,7 +29,7 @@ def train(
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Keep its weights, and only set the risk dial.")
     ] = False,
-    recipe: Annotated[str, typer.Option(help="default, or paper.")] = "default",
+    recipe: Annotated[str, typer.Option(help="default, fast or paper.")] = "default",
     backbone: Annotated[str | None, typer.Option(help="Any causal language model: a Hub name or a folder.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="How many of the backbone's layers to run.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="By default, the recipe's.")] = None,

@@ -20,27 +20,29 @@ from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import FEATURES, Cut, Prediction, to_columns
 from hcc_datasets.columns.loading import digest, load_cutter, pack, unpack
 from hcc_datasets.columns.reader import Reader
+from hcc_datasets.columns.text_work import spare_cores, start_features
 from hcc_datasets.columns.workers import Hardware, settle_threads
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
-from hcc_datasets.model.backbone import Backbone, load_tokenizer
-from hcc_datasets.model.decision import DECISIONS, DEFAULT_RISK, first_safe, later_than, lowest_risk, threshold_for
+from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
+from hcc_datasets.model.decision import DECISIONS, default_risk, first_safe, later_than, lowest_risk, threshold_for
+from hcc_datasets.model.devices import pick_token_budget
 from hcc_datasets.model.windows import Tokens, tokenize
-from hcc_datasets.traces.cues import compute_cues
-from hcc_datasets.traces.given import find_given
+from hcc_datasets.traces.checks import end_of_first_check
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, in_groups
 
 
 @dataclass(frozen=True)
 class CutOptions:
-    risk: float
+    risk: float | None
+    keep_check: bool
     decision: str | None
     hardware: Hardware
     reader: Reader
 
     def __post_init__(self) -> None:
-        if not isinstance(self.risk, int | float) or not 0 < self.risk < 1:
+        if self.risk is not None and (not isinstance(self.risk, int | float) or not 0 < self.risk < 1):
             raise HCCError(f"risk is a share of traces, above 0 and below 1, not {self.risk!r}. For 5%, give 0.05.")
         if self.decision not in (None, *DECISIONS):
             raise HCCError(f"decision must be {' or '.join(map(repr, DECISIONS))}, not {self.decision!r}.")
@@ -50,14 +52,17 @@ class HCCCutter:
     """Adds the `hcc_*` columns of a cut, for `ds.map(cutter, batched=True)`.
 
     Args:
-        model: A Hub name, a folder or an `HCCModel`. By default, the cutter that ships in the package.
-        risk: The share of traces that may be cut too early, on traces like the calibration set. By default 0.05.
+        model: A Hub name, a folder, an `HCCModel`, or "fast", which runs no backbone. By default,
+            the cutter that ships in the package.
+        risk: The share of traces that may be cut too early, on traces like the calibration set. By default 0.03.
+        keep_check: Keep the first check after the conclusion too.
         decision: "risk", or the paper's "most_likely", which promises nothing. By default the cutter's own, unless
             `risk` is given.
         revision: The branch, tag or commit of a cutter on the Hub.
         device: By default CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
         dtype: The backbone's precision. By default bfloat16 where the device has it, else float32.
         token_budget: The most tokens that the backbone reads at once, which is what bounds memory.
+        text_workers: Processes that compute cues while the device works. By default the spare cores, or none on a CPU.
         question_column, response_column, reasoning_column: Override what is detected. A response column may hold
             text, lists of texts or chats. A reasoning column holds bare reasoning, and the response is then its reply.
         trace_index: Which of a column's traces to describe. By default a chat's last, or a list's first.
@@ -68,11 +73,13 @@ class HCCCutter:
         model: str | os.PathLike[str] | HCCModel | None = None,
         *,
         risk: float | None = None,
+        keep_check: bool = False,
         decision: str | None = None,
         revision: str | None = None,
         device: str | torch.device | None = None,
         dtype: str | torch.dtype | None = None,
         token_budget: int | None = None,
+        text_workers: int | None = None,
         question_column: str | None = None,
         response_column: str | Sequence[str] | None = None,
         reasoning_column: str | None = None,
@@ -81,12 +88,15 @@ class HCCCutter:
         if risk is not None and decision == "most_likely":
             raise HCCError("decision='most_likely' takes no account of risk. Leave one of the two out.")
         self.options = CutOptions(
-            risk=DEFAULT_RISK if risk is None else risk,
+            risk=risk,
+            keep_check=keep_check,
             decision=decision or (None if risk is None else "risk"),
             hardware=Hardware.of(device, dtype, token_budget),
             reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
         )
-        self._revision = revision
+        if text_workers is not None and (not isinstance(text_workers, int) or text_workers < 0):
+            raise HCCError(f"text_workers must be a number of processes, 0 or more, not {text_workers!r}.")
+        self._revision, self._text_workers = revision, text_workers
         self._source: str | None = None
         self._model: HCCModel | None = None
         self._disk_digest: str | None = None
@@ -116,7 +126,7 @@ class HCCCutter:
 
     @property
     def risk(self) -> float:
-        return self.options.risk
+        return self.options.risk or default_risk((self.model.config.calibration or {}).get("curve", ()))
 
     @property
     def decision(self) -> str:
@@ -173,24 +183,32 @@ class HCCCutter:
 
     def predict(self, traces: Iterable[Trace], rank: int | None = None) -> Iterator[Prediction]:
         """The model's pass, which starts when the first result is asked for."""
-        backbone = self._backbone_on(rank)
+        device, _ = self.options.hardware.settle(rank)
         model = self.model.eval()
-        torch.nn.Module.to(model, backbone.device)
-        for group in in_groups(traces, token_budget=backbone.token_budget):
-            tokenized = self._tokenize(group)
-            for trace, tokens, states in zip(group, tokenized, backbone.states(tokenized), strict=True):
-                cues = torch.from_numpy(compute_cues(trace, model.config.cues))
-                probabilities = model.cut_probabilities(states, cues)
+        backbone = self._backbone_on(rank) if model.config.reads_states else None
+        torch.nn.Module.to(model, device)
+        workers = self._text_workers if self._text_workers is not None else spare_cores() * (device.type != "cpu")
+        for group in in_groups(traces, token_budget=backbone.token_budget if backbone else pick_token_budget(device)):
+            started, tokenized = start_features(group, model.config.cues, workers), self._tokenize(group)
+            states = (
+                backbone.states(tokenized) if backbone else [no_states(model.config, len(t.counts)) for t in tokenized]
+            )
+            features = list(started)
+            found = model.batch_cut_probabilities(states, [torch.from_numpy(each.cues) for each in features])
+            for probabilities, each, tokens in zip(found, features, tokenized, strict=True):
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
-                yield Prediction(later_than(probabilities, find_given(trace)), tokens.counts)
+                yield Prediction(later_than(probabilities, each.given), tokens.counts)
 
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
         """A prediction from the probabilities of an earlier pass."""
         return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
 
     def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
-        return Cut.after(self._rule(risk)(prediction.probabilities), trace, *prediction)
+        last_kept = self._rule(risk)(prediction.probabilities)
+        return Cut.after(
+            end_of_first_check(trace, last_kept) if self.options.keep_check else last_kept, trace, *prediction
+        )
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish the cutter with its card. The options are those of `HCCModel.push_to_hub`."""
@@ -236,6 +254,7 @@ class HCCCutter:
             "source": self._source,
             "revision": self._revision,
             "digest": found,
+            "text_workers": self._text_workers,
             # A head that was made or changed in memory cannot be loaded again, so it travels itself.
             "packed": None if found == self._disk_digest else pack(self.model),
         }
@@ -245,7 +264,7 @@ class HCCCutter:
         self.options, self._source, self._revision = state["options"], state["source"], state["revision"]
         self._model = unpack(*state["packed"]) if state["packed"] else None
         self._disk_digest = None if state["packed"] else state["digest"]
-        self._backbone = None
+        self._backbone, self._text_workers = None, state["text_workers"]
 
 
 hcc_cut = HCCCutter()

@@ -14,6 +14,7 @@ from hcc_datasets.resources import read_resource
 from hcc_datasets.storage import write_bytes, write_json
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
+PRESETS = {"fast": SHIPPED / "fast"}
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 # Fields that say where and by what a config was saved, and have no bearing on a cut.
 _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")
@@ -21,7 +22,7 @@ _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transform
 
 def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
     """The head alone. The code that a saved cutter carries is neither downloaded nor run."""
-    folder = SHIPPED if source is None else _folder(source, revision)
+    folder = SHIPPED if source is None else PRESETS.get(source) or _folder(source, revision)
     source = source or str(SHIPPED)
     mend = "Give a folder or Hub repository written by `hcc train` or by HCCModel.save_pretrained."
     try:

@@ -15,7 +15,7 @@ from hcc_datasets.columns.batches import BATCH_ROWS
 from hcc_datasets.columns.loading import save_head
 from hcc_datasets.corpus import cards
 from hcc_datasets.corpus.manifest import MANIFEST, Manifest
-from hcc_datasets.corpus.records import Record, Tally
+from hcc_datasets.corpus.records import STORED_RECORD, Record, Tally, upgraded
 from hcc_datasets.corpus.sources import UNFINISHED
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
@@ -103,7 +103,7 @@ class Folder:
     def records(self, shard: Shard) -> Iterator[Record]:
         with pq.ParquetFile(self.path / RECORDS / shard.name) as file:
             for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                yield from batch.to_pylist()
+                yield from map(upgraded, batch.to_pylist())
 
     def tally(self, *splits: str) -> Tally:
         """Of a finished run."""
@@ -124,6 +124,7 @@ class Folder:
                 return None
             tallies = {split: Tally() for split in self.manifest.source["splits"]}
             for shard in self.shards:
+                self._upgrade_records(shard)
                 tallies[shard.split] += Tally.of(self.records(shard))
             totals = {split: tally.to_dict() for split, tally in tallies.items()}
             finished = Folder(self.path, replace(self.manifest, totals=totals))
@@ -133,6 +134,13 @@ class Folder:
                 partial.unlink()
             (self.path / UNFINISHED).unlink(missing_ok=True)
         return finished
+
+    def _upgrade_records(self, shard: Shard) -> None:
+        """A run that began in an earlier format ends with records of one schema."""
+        if pq.read_schema(self.path / RECORDS / shard.name).names != STORED_RECORD.names:
+            table = pa.Table.from_pylist(list(self.records(shard)), STORED_RECORD)
+            with atomically(self.path / RECORDS / shard.name) as file:
+                pq.write_table(table, file)
 
     def _mark_unfinished(self) -> None:
         write_text(self.path / UNFINISHED, _NOT_DONE)

@@ -11,7 +11,8 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.model.decision import DEFAULT_RISK
 from hcc_datasets.storage import write_json
 
-FORMAT_VERSION = 1
+# Format 1 lacks the answer-first options and records, which then take their defaults.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -20,6 +21,7 @@ class Options:
     """Everything besides the source and the cutter that decides the output. Each is named as its flag."""
 
     risk: float = DEFAULT_RISK
+    keep_check: bool = False
     decision: str = "risk"
     dtype: str | None = None
     question_column: str | None = None

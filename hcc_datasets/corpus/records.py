@@ -40,12 +40,19 @@ RECORD = Features(
         "copies": List({"path": Value("string"), "deleted": _SPANS}),
     }
 )
+STORED_RECORD = Features({"row": Value("int64"), **RECORD}).arrow_schema
 # Four bins a doubling, from 16 to a million tokens.
 LENGTH_EDGES = [round(2 ** (step / 4)) for step in range(16, 81)]
 
 
 def stored_spans(spans: Iterable[Span]) -> list[dict[str, int]]:
     return [span._asdict() for span in spans]
+
+
+def upgraded(record: Record) -> Record:
+    """A record of any format, as one of today's."""
+    traces = [{"afr_position": math.nan, "given": [], **trace} for trace in record["traces"]]
+    return {"answer_first": False, "given": False, "multiple_choice": False, **record, "traces": traces}
 
 
 def is_kept(record: Record) -> bool:

@@ -8,16 +8,13 @@ from itertools import groupby, islice
 from operator import itemgetter
 
 import pyarrow as pa
-from datasets import Features, Value
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.batches import to_rows
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder, Shard
 from hcc_datasets.corpus.reading import Corpus
-from hcc_datasets.corpus.records import RECORD
-
-_RECORDS = Features({"row": Value("int64"), **RECORD}).arrow_schema
+from hcc_datasets.corpus.records import STORED_RECORD
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
                 results.append(result)
                 progress.add(result.record["tokens"])
             records = [{"row": next(numbers), **result.record} for result in results]
-            yield cleaner.written_to(table, rows, results), pa.Table.from_pylist(records, _RECORDS)
+            yield cleaner.written_to(table, rows, results), pa.Table.from_pylist(records, STORED_RECORD)
 
     with progress.bar:
         for split, shards in groupby(left, lambda shard: shard.split):

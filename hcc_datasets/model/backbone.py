@@ -10,8 +10,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import cached_file
 
+from .attention import use_blocks_where_faster
 from .configuration_hcc import HCCConfig
-from .devices import in_batches, pick_dtype, pick_token_budget
+from .devices import in_batches, pick_dtype, pick_token_budget, send
 from .windows import Tokens, Window, plan_windows, stack_windows
 
 
@@ -71,6 +72,11 @@ def context_length(model: PreTrainedModel) -> int:
     return getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**31
 
 
+def no_states(config: HCCConfig, sentences: int) -> torch.Tensor:
+    """For a head that reads only cues. It takes no memory."""
+    return torch.zeros(()).expand(sentences, config.state_size)
+
+
 class Backbone:
     """Reads tokens in batches of at most `token_budget`, and pools them into sentence states on the device."""
 
@@ -85,6 +91,7 @@ class Backbone:
         if config.backbone_layers is not None:
             _keep_layers(self.model, config.backbone_layers)
         torch.nn.Module.to(self.model.requires_grad_(False).eval(), device)
+        use_blocks_where_faster(self.model)
 
     @classmethod
     def load(
@@ -99,7 +106,7 @@ class Backbone:
         windows = plan_windows(traces, size=self.window, overlap=self.config.window_overlap)
 
         def read(part: slice) -> None:
-            ids = stack_windows(traces, windows[part]).to(self.device)
+            ids = send(stack_windows(traces, windows[part]), self.device)
             pool.add(windows[part], self.model(input_ids=ids, use_cache=False).last_hidden_state)
 
         mend = "Free that device, choose another, or use a cutter with a shorter window."
@@ -127,7 +134,7 @@ class _Pool:
             sentences.append(self.offsets[window.trace] + sentence)
             is_last.append(token == edges[sentence + 1] - 1)
         position, owner, last = (
-            torch.from_numpy(indices).to(hidden.device)
+            send(torch.from_numpy(indices), hidden.device)
             for indices in (np.concatenate(positions), np.concatenate(sentences), np.concatenate(is_last).nonzero()[0])
         )
         fresh = hidden.flatten(0, 1)[position].float()

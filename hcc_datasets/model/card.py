@@ -43,11 +43,12 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
     if backbone_is_public:
         data.base_model = config.backbone
     layers = f"the first {config.backbone_layers} layers of " if config.backbone_layers else ""
+    reads = f"{layers}{backbone}, frozen" if config.reads_states else "cues from the text alone, and runs no backbone"
     lines = [
         f"---\n{data.to_yaml()}\n---\n",
         "# An HCC cutter\n",
         "This head predicts the last sentence that a reasoning trace needs (He et al., arXiv 2605.29288), and "
-        f"hcc-datasets deletes what follows. It reads {layers}{backbone}, frozen.\n",
+        f"hcc-datasets deletes what follows. It reads {reads}.\n",
     ]
     calibration = config.calibration or {}
     if trained := calibration.get("trained_on"):

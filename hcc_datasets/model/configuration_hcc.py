@@ -76,6 +76,10 @@ class HCCConfig(PreTrainedConfig):
         super().__init__(**kwargs)
 
     @property
+    def reads_states(self) -> bool:
+        return self.state_blackout < 1
+
+    @property
     def state_size(self) -> int:
         """The width of one sentence's state."""
         return self.backbone_width * (2 if self.pooling == "mean_last" else 1)

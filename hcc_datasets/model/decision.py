@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-DEFAULT_RISK = 0.05
+DEFAULT_RISK = 0.03
+# What a cutter with too few calibration rows for the default may fall back to.
+HIGHEST_DEFAULT_RISK = 0.05
 DECISIONS = ("risk", "most_likely")
 
 
@@ -38,6 +40,10 @@ def first_safe(probabilities: np.ndarray, threshold: float) -> int:
 
 def lowest_risk(curve: Sequence[float]) -> float:
     return 1 / (len(curve) + 1)
+
+
+def default_risk(curve: Sequence[float]) -> float:
+    return DEFAULT_RISK if lowest_risk(curve) <= DEFAULT_RISK else HIGHEST_DEFAULT_RISK
 
 
 def threshold_for(risk: float, curve: Sequence[float] | np.ndarray) -> float:

@@ -39,6 +39,11 @@ def pick_token_budget(device: torch.device) -> int:
     return _TOKEN_BUDGETS.get(device.type, _TOKEN_BUDGETS["cpu"])
 
 
+def send(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """From pinned memory, a copy to a GPU does not wait for the batch that is running there."""
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values.to(device)
+
+
 def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budget: int, mend: str) -> int:
     """Work through items, longest first. Returns the budget, which is halved whenever memory runs out."""
     done = 0

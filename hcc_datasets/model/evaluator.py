@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import DynamicCache, PreTrainedModel
 from transformers.cache_utils import DynamicLayer
 
+from .attention import use_blocks_where_faster
 from .backbone import context_length
 from .devices import in_batches, pick_token_budget
 from .logits import last_states, surprise
@@ -47,6 +48,7 @@ class Evaluator:
         self.context = context_length(model)
         self.shares_prefixes = _takes_any_mask(model)
         torch.nn.Module.to(model.requires_grad_(False).eval(), device)
+        use_blocks_where_faster(model)
 
     @torch.no_grad()
     def read(self, traces: Sequence[Tokens], probes: Sequence[Probe | None], *, score_tokens: bool) -> list[Reading]:

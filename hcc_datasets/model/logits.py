@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 _LOGIT_VALUES = 2**24
+_CPU_ROWS = 4
 
 
 def last_states(model: PreTrainedModel, **inputs: Any) -> tuple[Tensor, Any]:
@@ -19,7 +20,7 @@ def last_states(model: PreTrainedModel, **inputs: Any) -> tuple[Tensor, Any]:
 
     def catch(_: torch.nn.Module, arguments: tuple[Tensor]) -> Tensor:
         caught.append(arguments[0])
-        return arguments[0][:, :1]
+        return arguments[0][:, :1].clone(memory_format=torch.contiguous_format)
 
     with model.get_output_embeddings().register_forward_pre_hook(catch):
         output = model(**{"use_cache": False, **inputs})
@@ -30,10 +31,18 @@ def surprise(model: PreTrainedModel, states: Tensor, targets: Tensor) -> Tensor:
     """(len(targets), 2): each target's -log p and its distribution's entropy, from the state of the token before it."""
     layer, results = model.get_output_embeddings(), [torch.empty(0, 2, device=states.device)]
     rows = max(1, _LOGIT_VALUES * (16 if states.is_cuda else 1) // model.config.get_text_config().vocab_size)
+    # On a CPU the distributions go a few at a time, so that they stay in its cache.
+    step = rows if states.is_cuda else _CPU_ROWS
     for start in range(0, len(targets), rows):
-        some, wanted = states[None, start : start + rows], targets[start : start + rows]
-        with layer.register_forward_pre_hook(lambda _, __, some=some: some):
-            log_p = model(input_ids=wanted[None, :1], use_cache=False).logits[0].log_softmax(-1, dtype=torch.float32)
-        nll = -log_p.gather(1, wanted[:, None])[:, 0]
-        results.append(torch.stack([nll, -log_p.exp().mul_(log_p).nansum(-1)], 1))
+        some, wanted = states[start : start + rows], targets[start : start + rows]
+        # With the strides of a slice, torch would copy the layer's weights for each product.
+        with layer.register_forward_pre_hook(lambda _, __, some=some: some.contiguous()[None]):
+            logits = model(input_ids=wanted[None, :1], use_cache=False).logits[0]
+        results += map(_surprise, logits.split(step), wanted.split(step))
     return torch.cat(results)
+
+
+def _surprise(logits: Tensor, targets: Tensor) -> Tensor:
+    logits = logits.float()
+    log_p = logits.log_softmax(-1)
+    return -torch.stack([log_p.gather(1, targets[:, None])[:, 0], logits.softmax(-1).mul_(log_p).nansum(-1)], 1)

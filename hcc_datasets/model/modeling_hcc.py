@@ -18,6 +18,7 @@ from .backbone import Backbone, load_tokenizer
 from .card import describe, for_repository
 from .configuration_hcc import HCCConfig
 from .decision import soften
+from .devices import in_batches, pick_token_budget
 from .hub import explain_hub, open_repository, present_card
 from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, huber
 from .windows import tokenize
@@ -169,22 +170,37 @@ class HCCModel(PreTrainedModel):
             loss = terms["cut"] + auxiliary  # (15)
         return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms)
 
-    @torch.no_grad()
     def cut_probabilities(self, states: Tensor, cues: Tensor) -> np.ndarray:
         """For one trace, each sentence's calibrated probability of being the last to keep.
 
         Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
         """
-        probabilities = self(states[None].to(self.device), cues[None].to(self.device)).logits[0].float().softmax(0)
-        probabilities[1] += probabilities[0]
-        return soften(probabilities[1:].cpu().numpy(), (self.config.calibration or {}).get("temperature", 1))
+        return self.batch_cut_probabilities([states], [cues])[0]
+
+    @torch.no_grad()
+    def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
+        """The same for many traces, in batches of like length."""
+        order = sorted(range(len(states)), key=lambda index: -len(states[index]))
+        temperature, found = (self.config.calibration or {}).get("temperature", 1), {}
+
+        def run(part: slice) -> None:
+            some = [states[index] for index in order[part]]
+            inputs = (pad(some), pad([cues[index] for index in order[part]]), padding_mask(some))
+            rows = self(*(each.to(self.device) for each in inputs)).logits.float().softmax(1).cpu().numpy()
+            rows[:, 1] += rows[:, 0]
+            for index, row in zip(order[part], rows, strict=True):
+                found[index] = soften(row[1 : len(states[index]) + 1], temperature)
+
+        mend = "Free that device, or choose another."
+        in_batches(run, [len(states[index]) for index in order], pick_token_budget(self.device) // 4, mend)
+        return [found[index] for index in range(len(states))]
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
         # Wide states let a head memorise a small training set. So training hides some of their features for the
         # length of a trace, and for some traces all of them.
         states = nn.functional.dropout1d(self.state_scaler(states).mT, self.config.state_dropout, self.training).mT
         hidden = self.state_input(states)
-        if self.training or self.config.state_blackout == 1:
+        if self.training or not self.config.reads_states:
             hidden = hidden * (torch.rand_like(hidden[:, :1, :1]) >= self.config.state_blackout)
         if self.config.cues:
             if cues is None:

@@ -10,7 +10,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from tqdm.auto import tqdm
 
-from hcc_datasets.model.backbone import Backbone, backbone_identity, load_language_model, load_tokenizer, window_size
+from hcc_datasets.model.backbone import (
+    Backbone,
+    backbone_identity,
+    load_language_model,
+    load_tokenizer,
+    no_states,
+    window_size,
+)
 from hcc_datasets.model.configuration_hcc import HCCConfig
 from hcc_datasets.model.devices import pick_dtype
 from hcc_datasets.model.windows import tokenize
@@ -29,10 +36,14 @@ class StateCache:
         self.device = device
 
     def states(self, traces: Sequence[Trace]) -> list[torch.Tensor]:
+        if not self.config.reads_states:
+            return [no_states(self.config, len(trace.sentences)) for trace in traces]
         settings = [self.config.backbone_layers, self.config.pooling]
         return self._get("states", settings, traces, self._compute_states)
 
     def nll(self, traces: Sequence[Trace]) -> list[torch.Tensor]:
+        if not self.config.lambda_ent:
+            return [torch.full((len(trace.sentences),), torch.nan) for trace in traces]
         return self._get("nll", [], traces, self._compute_nll)
 
     def _get(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hcc_datasets.model.decision import (
-    DEFAULT_RISK,
     concluded_by,
+    default_risk,
     first_safe,
     later_than,
     lowest_risk,
@@ -20,7 +20,7 @@ from hcc_datasets.traces.given import find_given
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
-REPORTED_RISKS = (0.01, 0.02, 0.05, 0.1)
+REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
 # A head is only ever made less sure: a few rows without an error are no proof that it should be surer.
 TEMPERATURES = np.linspace(1, 4, 61)
 
@@ -75,7 +75,7 @@ def _scores(
 def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:
     """The temperature at which the confidence of the cuts at the default risk best predicts which ones are safe."""
     curve = sorted(map(premature_below, rulers, probabilities), reverse=True)
-    threshold = threshold_for(DEFAULT_RISK, curve)
+    threshold = threshold_for(default_risk(curve), curve)
     losses = np.zeros_like(TEMPERATURES)
     for ruler, p in zip(rulers, probabilities, strict=True):
         kept = first_safe(p, threshold)

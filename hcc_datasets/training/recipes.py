@@ -1,6 +1,6 @@
 """Named settings for a cutter and its training."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hcc_datasets.traces.cues import cue_names
@@ -41,3 +41,8 @@ RECIPES = {
     # HCCConfig defaults to what the paper fixes. It gives no head sizes, loss weights or schedule: those are ours.
     "paper": Recipe(),
 }
+# The backbone only lends its tokenizer, to count with.
+RECIPES["fast"] = replace(
+    RECIPES["default"],
+    config={**RECIPES["default"].config, "state_blackout": 1.0, "lambda_ent": 0.0, "lambda_geo": 0.0},
+)

@@ -12,7 +12,7 @@ from transformers import AutoConfig
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import explain_missing_backbone, pinned
-from hcc_datasets.model.decision import DEFAULT_RISK
+from hcc_datasets.model.decision import HIGHEST_DEFAULT_RISK
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import calibrate, held_out_scores
 from hcc_datasets.training.examples import build_examples, cue_tensor
@@ -21,7 +21,7 @@ from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.recipes import Recipe
 from hcc_datasets.training.splits import Split
 
-FEWEST_CALIBRATION_ROWS = math.ceil(1 / DEFAULT_RISK) - 1
+FEWEST_CALIBRATION_ROWS = math.ceil(1 / HIGHEST_DEFAULT_RISK) - 1
 
 
 def make_config(recipe: Recipe, **overrides: Any) -> HCCConfig:
@@ -61,8 +61,8 @@ def train_cutter(
     config = start.config if isinstance(start, HCCModel) else start
     if config.decision == "risk" and len(split.calibration) < FEWEST_CALIBRATION_ROWS:
         raise HCCError(
-            f"A risk of {DEFAULT_RISK} takes at least {FEWEST_CALIBRATION_ROWS} calibration traces, and there are "
-            f"{len(split.calibration)}. Label more traces, or give --calibration a file of them."
+            f"A risk of {HIGHEST_DEFAULT_RISK} takes at least {FEWEST_CALIBRATION_ROWS} calibration traces, and "
+            f"there are {len(split.calibration)}. Label more traces, or give --calibration a file of them."
         )
     cache, config.calibration = StateCache(cache_folder, config, device), None
     if isinstance(start, HCCModel) and not split.training:
@@ -84,7 +84,6 @@ def train_cutter(
 
 def predict(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[np.ndarray]:
     traces = [row.trace for row in rows]
-    return [
-        model.cut_probabilities(states, cue_tensor(trace, model.config.cues))
-        for trace, states in zip(traces, cache.states(traces), strict=True)
-    ]
+    return model.batch_cut_probabilities(
+        cache.states(traces), [cue_tensor(trace, model.config.cues) for trace in traces]
+    )

@@ -1,0 +1,47 @@
+"""Attention as plain matrix products, for the CPUs on which that beats the fused kernel.
+
+With bf16 but without AMX, torch's fused kernel takes three times as long on a 256-token window.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+
+_NAME = "hcc_blocks"
+_BLOCK = 64
+# Their attention has no cap, sink or bias.
+_PLAIN = ("llama", "qwen2", "qwen3")
+
+
+def use_blocks_where_faster(model: PreTrainedModel) -> None:
+    is_slow = model.device.type == "cpu" and model.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+    if is_slow and model.config.model_type in _PLAIN:
+        AttentionInterface.register(_NAME, in_blocks)
+        AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
+        model.set_attn_implementation(_NAME)
+
+
+def in_blocks(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, scaling: float, **more: Any
+) -> tuple[Tensor, None]:
+    """Each block of queries reads only the keys up to its end. The heads that share a key share one product."""
+    batch, heads, length, width = query.shape
+    cached = key.shape[2] - length
+    if cached if attention_mask is None else attention_mask.dtype == torch.bool:
+        return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, scaling=scaling, **more)
+    query, key, value = query * scaling, key.contiguous(), value.contiguous()
+    later = query.new_full((_BLOCK, _BLOCK), -torch.inf).triu(1)
+    output = query.new_empty(batch, length, heads, width)
+    for start in range(0, length, _BLOCK):
+        end = min(start + _BLOCK, length)
+        grouped = query[:, :, start:end].reshape(batch, key.shape[1], -1, width) @ key[:, :, : cached + end].mT
+        scores = grouped.view(batch, heads, end - start, -1)
+        if attention_mask is None:
+            scores[..., start:] += later[: end - start, : end - start]
+        else:
+            scores += attention_mask[:, :, start:end, : cached + end]
+        mixed = scores.softmax(-1).view(grouped.shape) @ value[:, :, : cached + end]
+        output[:, start:end] = mixed.view(batch, heads, -1, width).transpose(1, 2)
+    return output, None

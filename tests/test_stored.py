@@ -1,0 +1,49 @@
+"""What an earlier version wrote still opens. `stored/cleaned-1` is a folder in format 1, with a cutter in format 1."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from corpora import read
+from datasets import load_dataset
+
+from hcc_datasets import HCCCutter
+
+
+@pytest.fixture
+def old(tmp_path):
+    shutil.copytree(Path(__file__).parent / "stored", tmp_path, dirs_exist_ok=True)
+    return load_dataset(str(tmp_path / "cleaned-1"), split="train").to_list()
+
+
+def test_its_cutter_cuts_as_it_did_at_the_risk_that_its_few_rows_allow(old, tmp_path):
+    cutter, rows = HCCCutter(tmp_path / "cleaned-1/cutter", dtype="float32"), read(tmp_path / "source.jsonl")
+    cut = cutter({name: [row[name] for row in rows] for name in rows[0]})
+    assert cutter.risk == 0.05
+    assert cut["hcc_response"] == [row["response"] for row in old] != [row["response"] for row in rows]
+
+
+def test_its_probabilities_are_reused(old, hcc):
+    hcc("clean", "source.jsonl", "--output", "again", "--reuse", "cleaned-1")
+    assert load_dataset("again", split="train").to_list() == old
+
+
+def test_a_stopped_run_is_finished(old, hcc, tmp_path):
+    folder = tmp_path / "cleaned-1"
+    (folder / "data/train-00001-of-00002.parquet").unlink()
+    hcc(
+        "clean",
+        "source.jsonl",
+        "--output",
+        folder,
+        "--cutter",
+        folder / "cutter",
+        "--dtype",
+        "float32",
+        "--shard-size",
+        2,
+    )
+    assert load_dataset(str(folder), split="train").to_list() == old
+    assert load_dataset(str(folder), "records", split="train")["given"] == [False] * 3
+    assert json.loads((folder / "manifest.json").read_text())["hcc_format_version"] == 2
