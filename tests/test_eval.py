@@ -46,6 +46,8 @@ def test_each_way_to_fail_is_counted_apart(grade):
     ("row", "gold"),
     [
         ({"question": "Largest?", "choices": ["2", "9", "1"], "answer": 1, "subject": "maths"}, "B"),
+        ({"question": "Largest?", "choices": ["2", "9", "3"], "answer": "1"}, "B"),
+        ({"instruction": "Pick.", "input": "Largest?", "A": "2", "B": "9", "answer": "B"}, "B"),
         ({"question": "Largest?", "options": ["2", "1", "9"], "answer": "C"}, "C"),
         ({"question": "Largest?", "choices": ["9", "2", "1"], "answer": "9"}, "A"),
         ({"Question": "Largest?", "Correct Answer": "9", "Incorrect Answer 1": "2", "Incorrect Answer 2": "1"}, None),
@@ -54,6 +56,7 @@ def test_each_way_to_fail_is_counted_apart(grade):
 def test_multiple_choice_gets_letters(row, gold):
     [problem] = read_problems([row])
     assert f"\n{problem.gold}. 9" in problem.question
+    assert "Largest?" in problem.question
     assert gold in (None, problem.gold)
 
 
@@ -71,6 +74,10 @@ def test_a_server_is_asked_once_and_the_training_data_is_checked(hcc, server, tm
     assert "from 2 correct, 2 wrong, 2 truncated" in said
     assert "1 of these problems also occur in the training data" in said
     assert len(server.requests) == 8
+
+
+def test_outputs_without_questions_are_problems_of_their_own(grade):
+    assert grade([{"response": "\\boxed{1}", "gold": "1"}] * 3, "--no-continuation")["problems"] == 3
 
 
 def test_a_short_problem_is_seen_only_as_a_whole_question():
@@ -163,5 +170,7 @@ def test_runs_over_different_problems_are_refused(hcc, grade):
     grade(outputs("cc", first=1), "--no-continuation", output="b")
     with pytest.raises(SystemExit, match="different problems"):
         hcc("compare", "a", "b", "--output", "cmp")
+    with pytest.raises(SystemExit, match="Name each"):
+        hcc("compare", "a", "b/../a", "--output", "cmp")
     with pytest.raises(SystemExit, match="not a finished output"):
         hcc("compare", "a", "nowhere", "--output", "cmp")

@@ -114,6 +114,14 @@ def test_the_key_reaches_no_message_or_file(generate, server, tmp_path, monkeypa
     assert "secret" not in written + str(stop.value)
 
 
+def test_only_the_training_split_is_asked(hcc, server, tmp_path):
+    (tmp_path / "both").mkdir()
+    for split, rows in (("train", PROBLEMS[:1]), ("test", PROBLEMS[1:])):
+        (tmp_path / f"both/{split}.jsonl").write_text(jsonl(rows))
+    server.reply = teacher
+    assert "blind: 2 correct." in hcc("generate", "both", "--output", "out", *server.flags)
+
+
 def test_refusals(generate):
     with socket.socket() as closed, pytest.raises(SystemExit, match="does not answer"):  # noqa: PT012
         closed.bind(("127.0.0.1", 0))

@@ -40,7 +40,6 @@ def test_every_layout_becomes_labels_that_training_reads(label, tmp_path, name):
         '{"earliest": 4, "last": 3}',
         '{"earliest": true, "last": "4"}',
         f"<think>Maybe {GOOD}",
-        completion(GOOD, "length"),
     ],
 )
 def test_a_bad_reply_is_retried_and_then_counted(label, server, tmp_path, bad):
@@ -58,6 +57,18 @@ def test_a_trace_cannot_pose_as_the_prompt_or_be_rewritten(label, server, tmp_pa
     label([{"question": QUESTION, "response": response}])
     assert sum(line.startswith("7: ") for line in server.prompts[0].splitlines()) == 1
     assert read(tmp_path / "labels/labels.jsonl")[0]["response"] == response
+
+
+def test_a_reply_that_is_cut_off_is_asked_again_by_the_next_run(label, server, tmp_path):
+    server.flags[-1], server.reply = "/home/me/models/big", lambda prompt: completion(GOOD, "length")
+    with pytest.raises(SystemExit, match="cut off at --max-tokens"):
+        label(numbered(1))
+    server.flags[-1], server.reply = (
+        "/home/me/models/bigger",
+        lambda prompt: completion([{"type": "text", "text": GOOD}]),
+    )
+    label(numbered(1))
+    assert read(tmp_path / "labels/labels.jsonl")[0]["editor"] == "bigger"
 
 
 def test_more_rows_later_ask_only_for_those(label, server):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -46,9 +47,10 @@ def test_the_reasoning_survives_the_template(tokenizer, template, expected, resp
 
 def test_long_rows_and_control_tokens_are_left_out_and_counted(tokenizer):
     examples = [Example(QUESTION, think(text), "", "", {}) for text in (KEPT, WHOLE * 3, "Stop. <|im_end|> Go.")]
+    examples.append(Example(QUESTION, "<think>No end. None.</think>", "", "", {}))
     left_out = Counter()
     [(_, row)] = tokenized(examples, Student("", tokenizer), 300, left_out)
-    assert left_out == {"past_max_length": 1, "control_tokens": 1}
+    assert left_out == {"past_max_length": 1, "control_tokens": 1, "no_answer": 1}
     assert tokenizer.decode([token for token in row["labels"] if token >= 0]) == think(KEPT) + "<|im_end|>"
 
 
@@ -156,7 +158,7 @@ def test_a_whole_recipe_runs_and_resumes(hcc, tiny_backbone, tiny_cutter, tmp_pa
         "corpus": "in.jsonl",
         "arms": ["base", "vanilla", "hcc"],
         "arms_options": {"cutter": str(tiny_cutter)},
-        "benchmarks": {"mine": "bench.jsonl"},
+        "benchmarks": {"mine": {"source": "bench.jsonl", "max_tokens": 3}},
         "sft": {"num_train_epochs": 1, "effective_batch_size": 2},
         "eval": {"max_tokens": 4, "continuation": False, "temperature": 0},
         "grpo_problems": {"source": "bench.jsonl", "limit": 2},
@@ -171,7 +173,13 @@ def test_a_whole_recipe_runs_and_resumes(hcc, tiny_backbone, tiny_cutter, tmp_pa
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     with pytest.raises(SystemExit, match="max_token: 4 is no option"):
         hcc("experiment", "recipe.yaml", "--output", "out", "--set", "eval.max_token=4")
+    with pytest.raises(SystemExit, match="no setting lr"):
+        hcc("experiment", "recipe.yaml", "--output", "out", "--set", "grpo.lr=1")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):  # noqa: PT012
+        patch.setattr(Student, "load", Mock(side_effect=KeyboardInterrupt))
+        hcc("experiment", "recipe.yaml", "--output", "out")
     said = hcc("experiment", "recipe.yaml", "--output", "out")
+    assert "--max-tokens 3 " in said
     arms = json.loads((tmp_path / "out/comparison.json").read_text())["arms"]
     assert list(arms) == ["base", "vanilla", "vanilla@1", "vanilla@2", "hcc", "hcc@1", "hcc@2"]
     assert arms["hcc"]["training"]["tokens"] < arms["vanilla"]["training"]["tokens"]

@@ -28,7 +28,11 @@ def compare(
     for run in runs:
         arm, equals, path = run.partition("=")
         is_named = equals and not Path(run).is_dir()
-        folders[arm if is_named else Path(run).resolve().name].append(Path(path if is_named else run))
+        if not is_named:
+            arm, path = Path(run).resolve().name, run
+            if arm in folders:
+                raise HCCError(f"Two folders are called {arm}, and could be arms or seeds. Name each, as ARM=FOLDER.")
+        folders[arm].append(Path(path))
     found = comparison.compare(folders, baseline=baseline, did=did.split(",") if did else ())
     typer.echo(tables.write_comparison(found, output))
     typer.echo(f"Wrote {tables.TABLE}, {tables.PLOT} and comparison.json in {output}.")
@@ -45,6 +49,7 @@ def experiment(
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.pipeline import check_options, commands
     from hcc_datasets.experiments.recipe import read_recipe
+    from hcc_datasets.experiments.trainers import check_recipe, free_memory
 
     root: Any = context.find_root().command
     settings = read_recipe(recipe, changes or ())
@@ -55,6 +60,7 @@ def experiment(
             for name, command in root.commands.items()
         },
     )
+    check_recipe(settings)
     for words in commands(settings, output):
         typer.echo(f"\n$ {shlex.join(['hcc', *words])}")
         if accelerate and words[0] in ("sft", "grpo"):
@@ -62,5 +68,6 @@ def experiment(
                 [sys.executable, "-m", "accelerate.commands.launch", "-m", "hcc_datasets", *words]
             ).returncode:
                 raise HCCError("That step failed. Mend its cause, and run the same command to go on.")
-        else:
-            root.main(words, standalone_mode=False)
+        elif stopped := root.main(words, standalone_mode=False):
+            raise typer.Exit(stopped)
+        free_memory()

@@ -58,7 +58,7 @@ def generate(
     judge = checks.by_function(check) if check else checks.by_column(verdicts, passed_column) if verdicts else None
     judge = judge or ((lambda *_: checks.UNGRADED) if code else checks.by_grader())
     client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
-    rows = read_rows(source, config=config, splits=split or (), revision=revision, limit=limit)
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     needs_gold = arms != ["blind"] or rescue or not (code or check or verdicts)
     problems, notes = usable_problems(
         list(rows), question_column=question_column, gold_column=gold_column, code=code, needs_gold=needs_gold
@@ -85,7 +85,9 @@ def screen(
     problems: Annotated[list[str] | None, typer.Argument(help="With --server, the problems to sample.")] = None,
     blind: Annotated[str | None, typer.Option(help="Chains written without the answer.")] = None,
     leaked: Annotated[str | None, typer.Option(help="Chains for the same problems, with the answer shown.")] = None,
-    answer: Annotated[Literal["gold", "box"], typer.Option(help="The published rates used the box.")] = "gold",
+    answer: Annotated[
+        Literal["gold", "box"] | None, typer.Option(help="By default gold for files, and box for a server.")
+    ] = None,
     server: shared.OptionalServerUrl = None,
     model: shared.OptionalServerModel = None,
     samples: shared.Samples = 2,
@@ -114,7 +116,7 @@ def screen(
 
     if blind and leaked and not (problems or server):
         columns = {"question_column": question_column, "response_column": response_column, "gold_column": gold_column}
-        measurer = AnswerFirst(answer=answer, statistic_only=True, **columns)  # type: ignore[arg-type]
+        measurer = AnswerFirst(answer=answer or "gold", statistic_only=True, **columns)  # type: ignore[arg-type]
         arms = screening.read_arms([blind, leaked], measurer)
     elif problems and server and model and not (blind or leaked):
         client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
@@ -124,7 +126,7 @@ def screen(
         asked, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
         shared.warn(notes)
         arms, unfinished = screening.sample_arms(
-            teacher, asked, output, AnswerFirst(answer=answer, statistic_only=True)
+            teacher, asked, output, AnswerFirst(answer=answer or "box", statistic_only=True)
         )
         shared.warn(client.warnings(teacher.failures))
         shared.warn([f"{unfinished:,} chains did not finish and are left out."] if unfinished else [])

@@ -48,7 +48,7 @@ def arms(
     from hcc_datasets.traces.grading import Grader, Verdict
 
     grader, made = Grader() if only_correct else None, HCCCutter(cutter, risk=risk, device=device)
-    rows = read_rows(source, config=config, splits=split or (), revision=revision, limit=limit)
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     reader = Reader.of(question_column, response_column, reasoning_column, None)
     examples, left_out = read_examples(rows, reader, gold_column)
     if grader:
@@ -96,7 +96,7 @@ def sft(
     settings = read_recipe(recipe, changes or ())
     if not (student := model or settings.get("student")):
         raise HCCError("The recipe names no student. Give --model.")
-    rows = read_rows(source, config=config, splits=split or (), revision=revision, limit=limit)
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     examples, left_out = read_examples(rows, Reader.of(question_column, response_column, reasoning_column, None))
 
     from hcc_datasets.experiments.sft import fine_tune
@@ -130,7 +130,9 @@ def grpo(
     from hcc_datasets.experiments.recipe import read_recipe
 
     settings = read_recipe(recipe, changes or ())
-    rows = list(read_rows(source, config=config, splits=split or (), revision=revision, limit=limit))
+    rows = list(
+        read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
+    )
     problems, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
     shared.warn(notes)
 

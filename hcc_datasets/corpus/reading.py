@@ -148,9 +148,13 @@ class Corpus:
             yield pa.table(columns, schema=self.schema)
 
 
-def read_rows(names: Sequence[str], *, limit: int | None = None, **options: Any) -> Iterator[Row]:
-    """The options are those of `find_source`."""
+def read_rows(
+    names: Sequence[str], *, limit: int | None = None, usual_split: str = "", **options: Any
+) -> Iterator[Row]:
+    """The options are those of `find_source`. Of several splits, `usual_split` is taken unless others are named."""
     source = find_source(names, **options)
+    if usual_split and len(source.splits) > 1 and not options.get("splits"):
+        source = find_source(names, **{**options, "splits": [usual_split]})
     return Corpus.scan(source if limit else source.downloaded(), limit).rows()
 
 

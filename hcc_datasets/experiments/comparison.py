@@ -17,6 +17,7 @@ from hcc_datasets.experiments.scoring import FORMAT_VERSION, NEVER_ANSWERED, RES
 from hcc_datasets.intervals import Estimate, bootstrap, mean, share
 
 CARRIER_ARMS = ("blind-early", "rationalize-early", "blind-late", "rationalize-late")
+_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "system")
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,14 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
         for arm, (correct, answered, tokens) in values.items()
     }
     difference = bootstrap(lambda a, b, c, d: (a - b - c + d).mean(), *(values[arm][0] for arm in did)) if did else None
-    return {"problems": values[baseline].shape[1], "arms": arms, "difference_in_differences": difference}
+    settings = [run.summary["settings"] for runs in seeds.values() for run in runs if "settings" in run.summary]
+    differing = [name for name in _DECODING if len({each[name] for each in settings}) > 1]
+    return {
+        "differing_settings": differing,
+        "problems": values[baseline].shape[1],
+        "arms": arms,
+        "difference_in_differences": difference,
+    }
 
 
 def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from hcc_datasets.experiments.examples import Example
 from hcc_datasets.experiments.journal import Entry, Journal
 from hcc_datasets.experiments.problems import digest_of
-from hcc_datasets.experiments.server import Sampling, Server
+from hcc_datasets.experiments.server import RequestFailed, Sampling, Server
 from hcc_datasets.storage import write_json, write_lines
 from hcc_datasets.traces.delimiters import reply_of
 from hcc_datasets.traces.status import Status
@@ -44,7 +44,7 @@ class Editor:
 
     def label(self, examples: Sequence[Example], output: Path) -> dict[str, Any]:
         """A folder may be given more rows later: each label is noted under a digest of its trace."""
-        settings = {"model": self.server.model, "instructions": digest_of([INSTRUCTIONS])}
+        settings = {"model": self.server.name, "instructions": digest_of([INSTRUCTIONS])}
         statuses, tokens = Counter[str](), Counter(prompt_tokens=0, completion_tokens=0)
         with Journal.open(output, "label", settings) as journal:
             jobs = {example.id: partial(self._ask, example) for example in examples}
@@ -61,7 +61,7 @@ class Editor:
                             "format_version": FORMAT_VERSION,
                             **example.row(),
                             **offsets,
-                            "editor": self.server.model,
+                            "editor": self.server.name,
                         }
 
             write_lines(output / LABELS, rows())
@@ -78,7 +78,9 @@ class Editor:
             sampling = replace(self.sampling, temperature=_RETRY_TEMPERATURE) if attempt else self.sampling
             reply = self.server.ask(messages, sampling, seed=attempt)
             tokens.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
-            if not reply.truncated and (numbers := _boundary(reply_of(reply.response) or "", count)):
+            if reply.truncated:
+                raise RequestFailed("cut off at --max-tokens")
+            if numbers := _boundary(reply_of(reply.response) or "", count):
                 earliest, last = (trace.sentences[number - 1].end for number in numbers)
                 return {"status": "labelled", "earliest_end": earliest, "cut_end": last, **tokens}
         return {"status": "unlabelled", **tokens}

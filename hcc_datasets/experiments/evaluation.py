@@ -8,8 +8,7 @@ from typing import Any
 
 from hcc_datasets.columns.reader import Reader
 from hcc_datasets.corpus.manifest import public_name
-from hcc_datasets.corpus.reading import Corpus, read_rows
-from hcc_datasets.corpus.sources import find_source
+from hcc_datasets.corpus.reading import read_rows
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments import evalplus, scoring
 from hcc_datasets.experiments.answering import Answerer, output_of, read_predictions
@@ -17,7 +16,7 @@ from hcc_datasets.experiments.benchmarks import Benchmark, seen_in_training
 from hcc_datasets.experiments.journal import Entry, Journal, claim
 from hcc_datasets.experiments.problems import digest_of, digest_of_problems, question_of, read_problems
 from hcc_datasets.experiments.prompts import messages_for
-from hcc_datasets.experiments.server import Sampling
+from hcc_datasets.experiments.server import Sampling, without_folders
 from hcc_datasets.experiments.trained import finished_training, training_questions, weights_digest
 from hcc_datasets.traces.paths import Row
 from hcc_datasets.traces.selection import Selection
@@ -33,11 +32,11 @@ def benchmark_rows(
     limit: int | None,
 ) -> list[Row]:
     """Of a source with several splits, `test` unless others are named."""
-    options: dict[str, Any] = {"config": config or benchmark.config, "revision": revision}
-    source = find_source([benchmark.source], splits=splits or list(filter(None, [benchmark.split])), **options)
-    if not splits and len(source.splits) > 1:
-        source = find_source([benchmark.source], splits=["test"], **options)
-    rows = list(islice(filter(Selection.of(only).has, Corpus.scan(source.downloaded()).rows()), limit))
+    splits = splits or list(filter(None, [benchmark.split]))
+    every = read_rows(
+        [benchmark.source], usual_split="test", config=config or benchmark.config, splits=splits, revision=revision
+    )
+    rows = list(islice(filter(Selection.of(only).has, every), limit))
     if not rows:
         raise HCCError("No row has the values that --only selects. Check their spelling.")
     return rows
@@ -59,7 +58,10 @@ class Asked:
         return Path(self.model) if self.is_local and Path(self.model).is_dir() else None
 
     def settings(self) -> dict[str, Any]:
-        model = {"model": public_name(self.model), "weights": self.folder and weights_digest(self.folder)}
+        model = {
+            "model": public_name(self.model) if self.folder else without_folders(self.model),
+            "weights": self.folder and weights_digest(self.folder),
+        }
         return {**model, **asdict(self.sampling), "system": self.system, "seed": self.seed}
 
 
@@ -81,7 +83,10 @@ class Evaluation:
             )
         if len(problems) < len(rows):
             self.warnings.append(f"{len(rows) - len(problems):,} rows have no question and are left out.")
-        self._look_for([problem.question for problem in problems], training_questions(asked.folder))
+        self._look_for(
+            [question_of(each.row, columns.get("question_column")) for each in problems],
+            training_questions(asked.folder),
+        )
         self.about |= {"settings": asked.settings(), "training": finished_training(asked.folder)}
         keyed = {f"{problem.id}/{number}": problem for problem in problems for number in range(asked.samples)}
         chats = {key: messages_for(each.question, code=self.code, system=asked.system) for key, each in keyed.items()}

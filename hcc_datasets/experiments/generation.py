@@ -37,7 +37,7 @@ class Teacher:
     @contextmanager
     def journal(self, output: Path, problems: Sequence[Problem]) -> Iterator[Journal]:
         """Arms and samples may be added to a folder later, so they are not among its settings."""
-        settings = {"model": self.server.model, **asdict(self.sampling), "system": self.system, "code": self.code}
+        settings = {"model": self.server.name, **asdict(self.sampling), "system": self.system, "code": self.code}
         digest = digest_of_problems(problems)
         with Journal.open(output, "generate", {**settings, "seed": self.seed, "problems": digest}) as journal:
             yield journal

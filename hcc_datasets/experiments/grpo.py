@@ -5,17 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 
-from hcc_datasets.corpus.manifest import public_name
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments import trainers
-from hcc_datasets.experiments.journal import claim
 from hcc_datasets.experiments.problems import Problem, digest_of_problems
 from hcc_datasets.experiments.prompts import messages_for
 from hcc_datasets.experiments.students import Student
-from hcc_datasets.experiments.trained import finished_training
 from hcc_datasets.traces.grading import Grader, Verdict
 
 
@@ -44,19 +40,15 @@ def reinforce(
 ) -> dict[str, Any]:
     from trl import GRPOConfig, GRPOTrainer
 
-    if "max_completion_length" not in settings:
-        raise HCCError("trl's own limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
     arguments = trainers.trainer_arguments(GRPOConfig, settings, output, seed)
     if len(problems) < (needed := (arguments.generation_batch_size or 0) // (arguments.num_generations or 1)):
         raise HCCError(f"One GRPO batch takes {needed} problems, and there are {len(problems)}. Give more.")
     student = Student.open(name)
     data = digest_of_problems(problems)
-    claim(output, "grpo", {"student": public_name(name), "settings": settings, "seed": seed, "data": data})
-    if report := finished_training(output):
+    if report := trainers.begin("grpo", student, settings, output, seed=seed, data=data):
         return report
 
-    model = student.load(torch.float32)
-    # trl ends a completion on the tokenizer's token alone.
+    model = trainers.load(student, settings)
     student.tokenizer.eos_token_id = student.stop
     reward = Reward(student, model.generation_config.eos_token_id)
     rows = Dataset.from_list([{"prompt": messages_for(each.question), "gold": each.gold} for each in problems])

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.server import RequestFailed
+from hcc_datasets.experiments.trained import QUESTIONS
 from hcc_datasets.storage import write_json
 
 FORMAT_VERSION = 1
@@ -26,15 +27,21 @@ Entry = dict[str, Any]
 def claim(folder: Path, command: str, settings: Mapping[str, Any]) -> None:
     """Make `folder` this run's, or check that it is."""
     wanted = json.loads(json.dumps({"command": command, **settings}))
-    if not (folder / RUN).exists():
-        if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
-            raise HCCError(f"{folder} holds other files. Give a new or empty folder as --output.")
+    if folder.is_file() or (_results(folder) and not (folder / RUN).exists()):
+        raise HCCError(f"{folder} holds other files. Give a new or empty folder as --output.")
+    # A run that came to nothing binds nobody: its settings may be just what had to be mended.
+    if not _results(folder) - {QUESTIONS}:
         write_json(folder / RUN, {"hcc_format_version": FORMAT_VERSION, **wanted})
     stored = read_run(folder)
     if stored["command"] != command:
         raise HCCError(f"{folder} is an output of `hcc {stored['command']}`. Give another --output.")
     if other := [f"{name} {stored.get(name)!r}" for name, value in wanted.items() if stored.get(name) != value]:
         raise HCCError(f"{folder} holds a run with {', '.join(other)}. Give the same to go on, or another --output.")
+
+
+def _results(folder: Path) -> set[str]:
+    paths = (path for path in folder.glob("[!.]*") if path.name != RUN)
+    return {path.name for path in paths if path.is_dir() or path.stat().st_size}
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -100,8 +107,8 @@ class Journal:
                 failures[str(failure)] += 1
                 if not self._offsets and failures.total() >= min(_HOPELESS, len(left)):
                     raise HCCError(
-                        f"Every request has failed ({failure}). Check the server, and that --max-tokens fits its "
-                        "model's context."
+                        f"Every request has failed ({failure}). Check the server, and that --max-tokens is enough "
+                        "and fits its model's context."
                     ) from None
         return failures
 

@@ -38,8 +38,9 @@ def commands(recipe: Recipe, output: Path) -> Iterator[list[str]]:
         for name, benchmark in recipe["benchmarks"].items():
             folder = output / "evaluations" / arm / f"seed-{seed}" / name
             results.append(f"{arm}={folder}")
-            options = _flags({"name": name, "model": str(model), "seed": seed, **recipe["eval"]})
-            yield ["eval", *_source(benchmark), "--output", str(folder), *options]
+            own = benchmark if isinstance(benchmark, Mapping) else {"source": benchmark}
+            options = {"name": name, "model": str(model), "seed": seed, **recipe["eval"], **own}
+            yield ["eval", *_source(options), "--output", str(folder)]
 
     for seed in recipe.get("seeds", [0]):
         shared = ["--recipe", str(settings), "--seed", str(seed)]

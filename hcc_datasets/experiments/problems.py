@@ -4,13 +4,15 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from string import ascii_uppercase
+from itertools import takewhile
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.exchanges import read_question
 from hcc_datasets.traces.gold import as_text, bare_answer, cell, find_gold, find_program
-from hcc_datasets.traces.layouts import CHATS, QUESTIONS
+from hcc_datasets.traces.layouts import CHATS, question_columns
+from hcc_datasets.traces.options import option_letter
 from hcc_datasets.traces.paths import Row, is_list
 
 
@@ -39,11 +41,11 @@ def seed_of(key: str, seed: int) -> int:
 
 
 def question_of(row: Row, column: str | None = None) -> str:
-    names = {name.strip().lower(): name for name in row}
-    column = column or next((names[key] for key in (*QUESTIONS, *CHATS, "text") if key in names), None)
-    if not column:
+    others = (name for name in row if name.strip().lower() in (*CHATS, "text"))
+    columns = (column,) if column else question_columns(list(row)) or tuple(others)[:1]
+    if not columns:
         raise HCCError(f"Found no question among the columns {', '.join(row)}. Name it with --question-column.")
-    return as_text(read_question(cell(row, column)))
+    return "\n".join(filter(None, (as_text(read_question(cell(row, name))) for name in columns)))
 
 
 def read_problems(
@@ -82,6 +84,8 @@ def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     """MMLU lists `choices` and numbers its answer. GPQA has the right answer in one column and the wrong in others."""
     row = {name.strip().lower(): value for name, value in row.items()}
     options = row.get("choices") if is_list(row.get("choices")) else row.get("options")
+    if options is None and option_letter(gold):
+        options = [row[letter] for letter in takewhile(row.__contains__, ascii_lowercase)]
     if right := as_text(row.get("correct answer")):
         wrong = [as_text(value) for name, value in row.items() if name.startswith("incorrect answer")]
         options = sorted([right, *wrong], key=lambda option: digest_of([question, option]))
@@ -89,7 +93,8 @@ def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     if not isinstance(options, list) or not 1 < len(options) <= len("ABCDEFGHIJ"):
         return question, gold
     texts = list(map(as_text, options))
-    is_index = gold.isdecimal() and int(gold) < len(texts) and (bool(right) or not isinstance(row.get("answer"), str))
+    is_number = bool(right) or not isinstance(row.get("answer"), str) or gold not in texts
+    is_index = gold.isdecimal() and int(gold) < len(texts) and is_number
     index = int(gold) if is_index else texts.index(gold) if gold in texts and gold not in ascii_uppercase else None
     listed = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))
     return f"{question}\n\n{listed}", gold if index is None else ascii_uppercase[index]

@@ -30,7 +30,7 @@ def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | No
     if passed is None and not any(output["gold"] for output in outputs):
         raise HCCError("Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column.")
     grader, results = Grader(), []
-    for output in tqdm(outputs, desc="Grading", delay=2, leave=False):
+    for number, output in enumerate(tqdm(outputs, desc="Grading", delay=2, leave=False)):
         if passed is None:
             verdict = grader.grade(output["response"], gold=output["gold"], truncated=output["truncated"])
         elif output["truncated"] or reply_of(output["response"]) is None:
@@ -42,7 +42,11 @@ def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | No
                 f"EvalPlus's results lack this run's solution of {key[0]}. Run it on {evalplus.SAMPLES} again."
             )
         results.append(
-            {"problem_id": digest_of([output["question"], output["gold"]]), "verdict": verdict.value, **output}
+            {
+                "problem_id": digest_of([output["question"] or str(number), output["gold"]]),
+                "verdict": verdict.value,
+                **output,
+            }
         )
     return results
 

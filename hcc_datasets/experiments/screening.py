@@ -27,6 +27,7 @@ from hcc_datasets.traces.paths import Row
 
 FEWEST_PAIRS = 30
 VERY_EARLY = 0.05
+_UNEVEN = 0.1
 # The figures of Lee et al., from a third party's notes on their paper: ΔAFR and the MATH-500 penalty, in points.
 TEACHERS = {
     "Qwen3-8B": (20.8, 16.2),
@@ -113,6 +114,11 @@ def screen(blind: Arm, leaked: Arm, output: Path) -> dict[str, Any]:
         summary["warnings"].append(
             f"{options:,} of {len(keys):,} problems are multiple choice. A substring rule means little for option "
             "letters, which occur in most text, and the paper found no harm on multiple choice."
+        )
+    if keys and abs(np.isnan(every["blind"]).mean() - np.isnan(every["leaked"]).mean()) > _UNEVEN:
+        summary["warnings"].append(
+            "The answer's string is missing far more often in one arm, so the two rates are of different problems. "
+            "If that arm has wrong chains, give --answer box."
         )
     if summary["enough_data"]:
         delta = bootstrap(lambda a, b, c, d: 100 * (c.sum() / d.sum() - a.sum() / b.sum()), *counts)

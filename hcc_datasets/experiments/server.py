@@ -3,11 +3,12 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from hcc_datasets.errors import HCCError, require
-from hcc_datasets.traces.delimiters import in_think_tags, is_tagged
-from hcc_datasets.traces.exchanges import REASONING_KEYS
+from hcc_datasets.traces.delimiters import in_think_tags
+from hcc_datasets.traces.exchanges import read_value
 
 _EMPTY_TRIES = 3
 _LONGEST_CAUSE = 300
@@ -51,6 +52,11 @@ class Server:
             raise HCCError(f"${key_variable} holds characters that no key has. Set it again.")
         self._takes_top_k = True
         self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=retries)
+
+    @property
+    def name(self) -> str:
+        """What files call the model. A server often knows it by a path."""
+        return without_folders(self.model)
 
     def ask(self, messages: list[dict[str, str]], sampling: Sampling, *, seed: int | None = None) -> Reply:
         for attempt in range(_EMPTY_TRIES):
@@ -103,14 +109,19 @@ class Server:
             raise RequestFailed("unreadable reply") from None
 
 
+def without_folders(model: str) -> str:
+    return (
+        PureWindowsPath(model).name
+        if model.startswith(("/", "~", ".")) or "\\" in model or model.count("/") > 1
+        else model
+    )
+
+
 def _read(completion: Any) -> Reply | None:
     if not getattr(completion, "choices", None) or not (message := completion.choices[0].message):
         return None
-    text = message.content or ""
-    reasoning = next(
-        (value for key in REASONING_KEYS if isinstance(value := getattr(message, key, None), str) and value), ""
-    )
-    if reasoning.strip() and not is_tagged(text):
-        text = in_think_tags(reasoning, text)
+    turn = {**message.model_dump(warnings=False), "role": "assistant"}
+    exchange = next(read_value([turn], (), None))
+    text = exchange.text if exchange.reply is None else in_think_tags(exchange.text, exchange.reply)
     counts = (getattr(completion.usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
     return Reply(text, completion.choices[0].finish_reason in ("length", "content_filter", "abort"), *counts)

@@ -5,17 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 
-from hcc_datasets.corpus.manifest import public_name
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments import trainers
 from hcc_datasets.experiments.examples import Example, counted
-from hcc_datasets.experiments.journal import claim
 from hcc_datasets.experiments.problems import digest_of
 from hcc_datasets.experiments.students import IGNORED, Student, tokenized
-from hcc_datasets.experiments.trained import finished_training
 from hcc_datasets.intervals import mean
 
 
@@ -34,12 +30,13 @@ def fine_tune(
     if not kept:
         raise HCCError(f"No example is left to train on ({counted(left_out)}). Raise sft.max_length.")
     data = digest_of(example.id for example, _ in kept)
-    claim(output, "sft", {"student": public_name(name), "settings": settings, "seed": seed, "data": data})
-    if report := finished_training(output):
+    if report := trainers.begin("sft", student, settings, output, seed=seed, data=data):
         return report
 
     rows = Dataset.from_list([row for _, row in kept])
-    trainer = SFTTrainer(student.load(torch.float32), arguments, train_dataset=rows, processing_class=student.tokenizer)
+    trainer = SFTTrainer(
+        trainers.load(student, settings), arguments, train_dataset=rows, processing_class=student.tokenizer
+    )
     check_batches(trainer, student, [row for _, row in kept])
     trainers.train(trainer, student, output, (example.question for example, _ in kept))
     lengths = [len(row["labels"]) - row["labels"].count(IGNORED) for _, row in kept]

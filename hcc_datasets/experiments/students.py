@@ -126,6 +126,14 @@ def tokenized(
         if any(map(control.search, [example.question, *texts])):
             left_out["control_tokens"] += 1
             continue
+        if (
+            isinstance(parts, Parts)
+            and not parts.reply
+            and (parts.tagged or student.prefilled)
+            and not final_answer(texts[0])
+        ):
+            left_out["no_answer"] += 1
+            continue
         messages = chat(example.question)
         prompt = student.encode(student.prompt(messages))
         completion = [*student.encode(student.completion(messages, example.response)), student.stop]

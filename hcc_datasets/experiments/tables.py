@@ -67,6 +67,9 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
         if difference := found["difference_in_differences"]:
             arms_of = "({} - {}) - ({} - {})".format(*map(_name, comparison["did_arms"]))
             yield f"Difference in differences, {arms_of}: {difference.format('+.1%')}."
+        if found["differing_settings"]:
+            settings = _name(", ".join(found["differing_settings"]))
+            yield f"Warning: the runs differ in {settings}, which can explain a gap."
         for arm, each in arms.items():
             if each["seen_in_training"]:
                 yield f"Warning: {arm} was trained on {each['seen_in_training']:,} of these problems."

@@ -1,5 +1,6 @@
 """What SFT and GRPO share: trl's settings from a recipe, and an output folder that a stopped run goes on in."""
 
+import gc
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -9,10 +10,19 @@ from typing import Any, TypeVar
 import torch
 from transformers import TrainingArguments
 
+from hcc_datasets.corpus.manifest import public_name
 from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.journal import claim
 from hcc_datasets.experiments.students import Student
-from hcc_datasets.experiments.trained import QUESTIONS, TRAINING, checkpoints, finished_training, training_questions
-from hcc_datasets.model.devices import pick_device, pick_dtype
+from hcc_datasets.experiments.trained import (
+    QUESTIONS,
+    TRAINING,
+    checkpoints,
+    finished_training,
+    training_questions,
+    weights_digest,
+)
+from hcc_datasets.model.devices import DTYPES, pick_device, pick_dtype
 from hcc_datasets.storage import write_json, write_lines
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)
@@ -22,9 +32,9 @@ def trainer_arguments(kind: type[Arguments], settings: Mapping[str, Any], output
     """`effective_batch_size` is ours: it holds on any number of devices."""
     # YAML reads 1e-5, without a dot, as text.
     chosen = {k: float(v) if re.fullmatch(r"\d+(\.\d*)?[eE]-?\d+", str(v)) else v for k, v in settings.items()}
+    _check_names(kind, chosen)
     effective = chosen.pop("effective_batch_size", None)
-    if unknown := chosen.keys() - {field.name for field in fields(kind)}:
-        raise HCCError(f"trl's {kind.__name__} has no setting {', '.join(sorted(unknown))}. Remove it from the recipe.")
+    chosen.pop("dtype", None)
     device = pick_device()
     defaults: dict[str, Any] = {
         "use_cpu": device.type == "cpu",
@@ -46,6 +56,47 @@ def trainer_arguments(kind: type[Arguments], settings: Mapping[str, Any], output
         return kind(**wanted)
     except (TypeError, ValueError) as error:
         raise HCCError(f"The recipe's settings do not work: {error}") from None
+
+
+def check_recipe(recipe: Mapping[str, Any]) -> None:
+    """Before a whole experiment starts."""
+    from trl import GRPOConfig, SFTConfig
+
+    for kind, stage in ((SFTConfig, "sft"), (GRPOConfig, "grpo")):
+        if stage == "sft" or recipe["grpo_problems"]:
+            _check_names(kind, recipe[stage])
+
+
+def _check_names(kind: type[TrainingArguments], settings: Mapping[str, Any]) -> None:
+    known = {field.name for field in fields(kind)}
+    # trl ignores model_init_kwargs for a model that is handed to it.
+    if unknown := settings.keys() - (known - {"model_init_kwargs"}) - {"effective_batch_size", "dtype"}:
+        raise HCCError(
+            f"{kind.__name__} has no setting {', '.join(sorted(map(str, unknown)))} here. Remove it from the recipe."
+        )
+    if settings.get("dtype", "float32") not in DTYPES:
+        raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {settings['dtype']!r}.")
+    if "max_completion_length" in known - settings.keys():
+        raise HCCError("trl's own limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
+
+
+def begin(
+    command: str, student: Student, settings: Mapping[str, Any], output: Path, **run: object
+) -> dict[str, Any] | None:
+    """Claims the folder. Returns the report of a run that has finished already."""
+    named = {"student": public_name(student.name), "weights": student.folder and weights_digest(student.folder)}
+    claim(output, command, {**named, "settings": settings, **run})
+    return finished_training(output)
+
+
+def load(student: Student, settings: Mapping[str, Any]) -> Any:
+    """In fp32 unless the recipe says otherwise: at these learning rates, bf16 weights round most updates away."""
+    return student.load(DTYPES[settings.get("dtype", "float32")])
+
+
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def train(trainer: Any, student: Student, output: Path, questions: Iterable[str]) -> None:

@@ -156,7 +156,9 @@ class Columns:
             if name and name not in names:
                 raise HCCError(f"There is no column {name!r}. Name one of: {', '.join(names)}.")
         named = (*self.responses, *filter(None, [self.reasoning]))
-        questions = (self.question,) if self.question else _questions([name for name in names if name not in named])
+        questions = (
+            (self.question,) if self.question else question_columns([name for name in names if name not in named])
+        )
         free = [name for name in names if name not in questions and not _NEVER_TRACES.fullmatch(name.lower())]
         places = self._named_places(names) or _usual_places(free) or _guess_places(names, free, rows)
         taken = [name for place in places for name in (place.column, place.reply)]
@@ -190,7 +192,7 @@ def _find(names: Sequence[str], *patterns: str) -> list[str]:
     return found
 
 
-def _questions(names: list[str]) -> tuple[str, ...]:
+def question_columns(names: list[str]) -> tuple[str, ...]:
     found = next(filter(None, (_find(names, name) for name in QUESTIONS)), [])
     # Alpaca's question is its instruction and its input.
     return tuple(found + _find(names, "input") if found == _find(names, "instruction") != [] else found)
