@@ -62,6 +62,6 @@ def test_softening_takes_a_root_of_the_odds():
 
 
 def test_an_overconfident_head_is_softened_to_its_true_odds():
-    """It claims 24 squared to 1 where it is right 24 times in 25."""
-    rulers = [Ruler.of(labelled(1, 1))] * 96 + [Ruler.of(labelled(3, 3))] * 4
-    assert fit_temperature(rulers, [np.array([0, 576, 0, 1]) / 577] * 100) == 2
+    """It claims 49 squared to 1 where it is right 49 times in 50."""
+    rulers = [Ruler.of(labelled(1, 1))] * 98 + [Ruler.of(labelled(3, 3))] * 2
+    assert fit_temperature(rulers, [np.array([0, 2401, 0, 1]) / 2402] * 100) == 2

@@ -27,7 +27,7 @@ RECIPES = {
         config={
             "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
             "backbone_revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-            "backbone_layers": 8,
+            "backbone_layers": 4,
             "window": 256,
             "pooling": "mean",
             "cues": cue_names(),
@@ -36,7 +36,7 @@ RECIPES = {
         },
         planted_share=0.1,
         replyless_share=0.25,
-        uncertainty_every=10,
+        uncertainty_every=20,
     ),
     # HCCConfig defaults to what the paper fixes. It gives no head sizes, loss weights or schedule: those are ours.
     "paper": Recipe(),
