@@ -22,6 +22,7 @@ VARIANTS = {
     "no-geometry": {"lambda_geo": 0.0},
     # Other training rows would need uncertainty targets of their own, which take the whole backbone.
     "generators": {"lambda_ent": 0.0},
+    "generators-fast": RECIPES["fast"].config,
     "no-cues": {"cues": [], "state_blackout": 0.0},
 }
 FOLDS = 3
@@ -32,7 +33,7 @@ def main(labels: Path, calibration: Path, cache: Path, *names: Path) -> None:
     whole = read_split([labels], [calibration])
     for name in list(map(str, names)) or VARIANTS:
         splits = [whole]
-        if name == "generators":
+        if name.startswith("generators"):
             ranked = [each for each, _ in Counter(row.fields["generator"] for row in whole.training).most_common()]
             folds = ([f"generator={each}" for each in ranked[fold::FOLDS]] for fold in range(FOLDS))
             splits = [read_split([labels], [calibration], test_on=fold) for fold in folds]

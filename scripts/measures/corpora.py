@@ -1,0 +1,62 @@
+"""Memory and time over many rows."""
+
+import json
+import tempfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from measures.timing import ROUNDS, peak_gb, pick_traces, seconds
+
+SCALE_ROWS = 2000
+
+
+def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
+    """Run in a process of its own, whose peak includes the interpreter, the libraries and the data."""
+    from datasets import Dataset
+
+    from hcc_datasets import HCCCutter
+
+    ds = Dataset.from_list([{"question": row["question"], "response": row["response"]} for row in rows])
+    elapsed = seconds(lambda: ds.map(HCCCutter(device="cpu"), batched=True, batch_size=len(ds)))
+    return {"rows": len(ds), "seconds": round(elapsed), "peak_gb": peak_gb()}
+
+
+def time_clean(rows: Iterable[dict], **options: Any) -> float:
+    """All of `hcc clean` after the loading of the model: the scan, the cuts, the shards and the card."""
+    from hcc_datasets import hcc_cut
+    from hcc_datasets.corpus.manifest import Options
+    from hcc_datasets.corpus.run import Job, run
+    from hcc_datasets.corpus.sources import find_source
+
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "source.jsonl")
+        with source.open("w") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        job = Job(find_source([str(source)]), Path(scratch, "output"), Options(**options), hcc_cut)
+        return seconds(partial(run, job, lambda line: None))
+
+
+def clean_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
+    from datasets import Dataset
+
+    from hcc_datasets import hcc_cut
+
+    rows = [{"question": trace.question, "response": trace.response} for trace in pick_traces(rows, count + 1)]
+    time_clean(rows[:1])
+    parts = [rows[1 + turn :: ROUNDS] for turn in range(ROUNDS)]
+    times = [(seconds(partial(Dataset.from_list(part).map, hcc_cut, batched=True)), time_clean(part)) for part in parts]
+    bare, whole = np.sum(times, axis=0)
+    return {"traces": len(rows) - 1, "throughput_kept": round(float(bare / whole), 3)}
+
+
+def clean_at_size(rows: list[dict], repeats: int) -> dict[str, float]:
+    """Run in a process of its own. One row in a hundred is cut, so that the rest of the work shows."""
+    pairs = [{"question": row["question"], "response": row["response"]} for row in rows]
+    block = [{**pairs[index % len(pairs)], "cut": index % 100 == 0} for index in range(SCALE_ROWS)]
+    time_clean(block[:1])
+    elapsed = time_clean((row for _ in range(repeats) for row in block), only=["cut=true"])
+    return {"rows": repeats * SCALE_ROWS, "seconds": round(elapsed, 1), "peak_gb": peak_gb()}

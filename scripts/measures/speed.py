@@ -1,0 +1,119 @@
+"""The cutter against the stock pass, and its backbone against the device's peak."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoModelForCausalLM, LlamaConfig, PreTrainedModel, Qwen2Config
+
+from hcc_datasets.columns.loading import load_cutter
+from hcc_datasets.model import HCCModel
+from hcc_datasets.model.backbone import Backbone, load_tokenizer
+from hcc_datasets.model.devices import pick_device, pick_dtype
+from hcc_datasets.model.windows import Tokens, plan_windows, tokenize
+from measures.timing import ROUNDS, pick_traces, seconds
+
+SHAPES = {
+    "SmolLM2-135M": LlamaConfig(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        max_position_embeddings=8192,
+    ),
+    "Qwen2.5-0.5B": Qwen2Config(
+        vocab_size=151936,
+        hidden_size=896,
+        intermediate_size=4864,
+        num_hidden_layers=24,
+        num_attention_heads=14,
+        num_key_value_heads=2,
+    ),
+}
+
+
+@torch.no_grad()
+def stock_pass(model: PreTrainedModel, traces: list[Tokens]) -> None:
+    """The baseline: all layers in fp32, no output layer, one whole trace at a time."""
+    for tokens in traces:
+        model(input_ids=torch.from_numpy(tokens.ids)[None].to(model.device), use_cache=False)
+
+
+def race(stock: PreTrainedModel, ours: Callable[[slice], object], traces: list[Tokens]) -> dict[str, float]:
+    """Both sides read the same traces, in turns, so that a slow minute hits both. The first trace warms them up."""
+    stock_pass(stock, traces[:1])
+    ours(slice(1))
+    parts = [slice(1 + turn, None, ROUNDS) for turn in range(ROUNDS)]
+    times = [(seconds(partial(stock_pass, stock, traces[part])), seconds(partial(ours, part))) for part in parts]
+    stock_time, our_time = np.sum(times, axis=0)
+    count = sum(len(tokens.ids) for tokens in traces[1:])
+    return {
+        "traces": len(traces) - 1,
+        "tokens": count,
+        "stock_tokens_per_second": round(count / stock_time),
+        "tokens_per_second": round(count / our_time),
+        "speedup": round(float(stock_time / our_time), 2),
+    }
+
+
+def flops(backbone: Backbone, traces: list[Tokens]) -> float:
+    """Of the layers' matrix products and causal attention. Overlaps count, and padding does not."""
+    model = backbone.model
+    weights = sum(p.numel() for p in model.parameters()) - model.get_input_embeddings().weight.numel()
+    attention = model.config.num_hidden_layers * model.config.hidden_size
+    windows = plan_windows(traces, size=backbone.window, overlap=backbone.config.window_overlap)
+    return sum(2.0 * window.length * (weights + attention * window.length) for window in windows)
+
+
+def against_peak(backbone: Backbone, traces: list[Tokens]) -> dict[str, float]:
+    """The peak is that of the best square product in the backbone's precision. Each side has its best of the rounds."""
+    sizes = (1024, 2048, 4096) if backbone.device.type == "cpu" else (4096, 8192, 16384)
+    squares = [torch.randn(size, size, dtype=backbone.model.dtype, device=backbone.device) for size in sizes]
+    peaks, ours = [], []
+    for _ in range(ROUNDS):
+        for square in squares:
+            repeats = max(2, (sizes[-1] // len(square)) ** 3)
+            elapsed = seconds(lambda s=square, n=repeats: [torch.nn.functional.linear(s, s).shape for _ in range(n)])
+            peaks.append(repeats * 2 * len(square) ** 3 / elapsed)
+        ours.append(flops(backbone, traces) / seconds(partial(backbone.states, traces)))
+    return {
+        "peak_gflops": round(max(peaks) / 1e9),
+        "backbone_gflops": round(max(ours) / 1e9),
+        "share_of_peak": round(max(ours) / max(peaks), 3),
+        "tflops_a_trace": round(flops(backbone, traces) / len(traces) / 1e12, 3),
+    }
+
+
+def speed_on_traces(rows: list[dict], count: int) -> dict[str, float]:
+    from datasets import Dataset
+
+    from hcc_datasets import HCCCutter, hcc_cut
+
+    traces, config, device = pick_traces(rows, count + 1), hcc_cut.model.config, pick_device()
+    tokens = tokenize(load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])
+    stock = AutoModel.from_pretrained(config.backbone, revision=config.backbone_revision, dtype=torch.float32)
+    ds = Dataset.from_list([{"question": trace.question, "response": trace.response} for trace in traces])
+    found = race(stock.to(device), lambda part: Dataset.from_dict(ds[part]).map(hcc_cut, batched=True), tokens)
+    fast = partial(Dataset.from_dict(ds[1:]).map, HCCCutter("fast"), batched=True)
+    found["fast_tokens_per_second"] = round(found["tokens"] / min(seconds(fast) for _ in range(ROUNDS)))
+    return found | against_peak(Backbone.load(config, device), tokens[1:])
+
+
+def speed_on_random_weights(shape: str, count: int) -> dict[str, float]:
+    device, rng, config = pick_device(), np.random.default_rng(0), load_cutter(None).config
+    config.backbone_width = SHAPES[shape].hidden_size
+    head = HCCModel(config).eval().to(device)
+    backbone = Backbone(config, AutoModelForCausalLM.from_config(copy(SHAPES[shape]), dtype=pick_dtype(device)), device)
+    lengths = rng.integers(25, 200, count + 1) * 20
+    traces = [Tokens(rng.integers(0, 49152, length), np.arange(60, length + 1, 20)) for length in lengths]
+
+    def ours(part: slice) -> None:
+        states = backbone.states(traces[part])
+        head.batch_cut_probabilities(states, [torch.zeros(len(each), len(config.cues)) for each in states])
+
+    stock = AutoModel.from_config(copy(SHAPES[shape]), dtype=torch.float32)
+    return race(stock.eval().to(device), ours, traces) | against_peak(backbone, traces[1:])

@@ -1,0 +1,89 @@
+"""The work that needs no model."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+
+from hcc_datasets.columns.loading import load_cutter
+from hcc_datasets.model.backbone import load_tokenizer
+from hcc_datasets.model.windows import tokenize
+from hcc_datasets.traces.cues import all_cues
+from hcc_datasets.traces.given import find_given
+from hcc_datasets.traces.trace import Trace, parse_trace
+from measures.timing import ROUNDS, pick_traces, seconds
+
+STATISTIC = """
+import json, sys, time
+from datasets import Dataset
+from hcc_datasets import AnswerFirst
+ds = Dataset.from_list(json.load(sys.stdin))
+start = time.perf_counter()
+ds.map(AnswerFirst(statistic_only=True), batched=True)
+print(json.dumps([time.perf_counter() - start, "torch" in sys.modules]))
+"""
+
+
+HOSTILE = [
+    "$",
+    "$ a. ",
+    "$1 ",
+    "{",
+    "\\boxed{",
+    "\\[ a. ",
+    "\\begin{a} ",
+    "`a ",
+    ".",
+    " ",
+    "* ",
+    "1",
+    "answer: ",
+    "is 1 ",
+]
+
+
+def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
+    """The statistic runs in a fresh interpreter, which must never load torch."""
+    from datasets import Dataset
+
+    from hcc_datasets import hcc_cut
+
+    pairs = [{"question": trace.question, "response": trace.response} for trace in pick_traces(rows, len(rows))]
+    child = subprocess.run([sys.executable, "-c", STATISTIC], input=json.dumps(pairs), capture_output=True, text=True)
+    elapsed, loads_torch = json.loads(child.stdout)
+    Dataset.from_list(pairs[:1]).map(hcc_cut, batched=True)
+    cutting = seconds(partial(Dataset.from_list(pairs[:count]).map, hcc_cut, batched=True))
+    ours, cutter = len(pairs) / elapsed, len(pairs[:count]) / cutting
+    return {"rows_per_second": round(ours), "times_the_cutter": round(ours / cutter), "loads_torch": loads_torch}
+
+
+def text_growth() -> float:
+    """The worst growth in time of parsing and cues when hostile text gets ten times as long. Quadratic would be 100."""
+
+    def read(unit: str, repeats: int) -> None:
+        trace = parse_trace("What is 1 times x?", f"One. {unit * repeats} two.</think>{unit * repeats} \\boxed{{1}}")
+        assert isinstance(trace, Trace)
+        all_cues(trace)
+        find_given(trace)
+
+    def best(unit: str, repeats: int) -> float:
+        return min(seconds(partial(read, unit, repeats)) for _ in range(5))
+
+    return round(max(best(unit, 15_000) / best(unit, 1_500) for unit in HOSTILE), 1)
+
+
+def text_alone(rows: list[dict]) -> dict[str, int]:
+    """Tokens a second of each step on one core. Run in a process of its own, before the tokenizer starts threads."""
+    from hcc_datasets.columns.text_work import features_of
+
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    config, traces = load_cutter(None).config, pick_traces(rows, 300)
+    encode = partial(tokenize, load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])
+    count = sum(len(tokens.ids) for tokens in encode())
+    steps = {
+        "segmenting": lambda: [parse_trace(trace.question, trace.response) for trace in traces],
+        "tokenising": encode,
+        "cues": lambda: [features_of(trace, config.cues) for trace in traces],
+    }
+    return {name: round(count / min(seconds(step) for _ in range(ROUNDS))) for name, step in steps.items()}
