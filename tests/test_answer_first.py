@@ -11,7 +11,7 @@ from datasets import Dataset, load_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcc_datasets import AnswerFirst, HCCCutter, HCCError, afr, answer_first_rate, clean_dataset
+from hcc_datasets import AnswerFirst, HCCCutter, HCCError, afr, answer_first_rate, clean_dataset, view
 from hcc_datasets.traces.gold import find_gold
 from hcc_datasets.traces.layouts import Columns
 from hcc_datasets.traces.statements import Target
@@ -82,6 +82,9 @@ def test_gold(row, gold):
         ("1/2", "Q", "So \\(\\dfrac{1}{2}\\) remains.", True),
         ("\\frac{1}{3}", "Q", "About 0.333.", True),
         ("1800", "Q", "He paid $1,800.", True),
+        ("\\pi", "Q", "The area is \\pi.", True),
+        ("42", "Q", "<answer>42</answer>", True),
+        ("50", "Q", "FİFTY", False),
         ("18^6", "Q", "It is 18^6.", True),
         ("18^6", "Q", "The base is 18.", False),
         ("12", "Q", "There are 120 ways, or 3.12.", False),
@@ -130,6 +133,35 @@ def test_a_quick_derivation_is_answer_first_but_not_given(opening):
     response = think(f"{opening}\n{WHOLE}")
     result = one(response)
     assert (result["afr_first"], result["afr_given"], result["afr_response"]) == (True, False, response)
+
+
+@pytest.mark.parametrize(
+    ("question", "opening", "answer"),
+    [
+        ("Four pupils share 24 pens from a teacher. How many each?", "The teacher gives each 24/4 = 6.", "6"),
+        (
+            "A tank of 20 litres leaks a quarter. How much is left?",
+            "A quarter is 5. After the leak, 15 are left.",
+            "15",
+        ),
+        ("If f(x) = x + 9, what is f(3)?", "Here x is 3. So the function gives 12.", "12"),
+        ("Solve x + 5 = 12.", "Subtract 5 from both sides. We get x = 7.", "7"),
+        ("What is half of 120?", "Dividing 120 by 2, the result is 60.", "60"),
+        (CHOICE, "The user wants the largest. Mars is small. Jupiter is a giant. The answer is B.", "B"),
+    ],
+)
+def test_words_of_the_problem_and_working_in_words_give_nothing_away(question, opening, answer):
+    assert not one(f"<think>{opening} That is it.</think>\\boxed{{{answer}}}", afr, question)["afr_given"]
+
+
+def test_a_reply_in_prose_and_a_formula_with_a_lead_in():
+    result = one(f"<think>The answer is:\n\\[ 42 \\]\n{WHOLE}</think>The answer is 42, which is even.")
+    assert result["afr_response"] == f"<think>{WHOLE}</think>The answer is 42, which is even."
+
+
+def test_a_reply_that_only_points_to_the_answer_does_not_free_it():
+    response = "<think>It is 42.\nI see no reason at all to doubt that, and so I will stop.</think>The answer is above."
+    assert one(response, AnswerFirst(rule="first_line"), gold="42")["afr_status"] == "only_answer"
 
 
 def test_a_leaked_option():
@@ -189,6 +221,7 @@ def test_an_early_echo_of_the_reference_solution():
     assert echo(f"{body}\n{filler}", gold=program) == (True, "gold")
     assert echo(f"{filler}\n{body}", gold=program) == (False, "gold")
     assert echo(f"{signature} returns a list. {filler}", gold=program) == (False, "gold")
+    assert echo(filler, canonical_solution="empty") == (False, "canonical_solution")
     assert echo(f"{body}\n{filler}", solution=program) == (False, "")
 
 
@@ -226,6 +259,8 @@ def test_even_an_eager_cutter_never_stops_at_a_given_answer(make_tiny_model, rep
     response = f"<think>{PLANTED.replace('the answer is', 'she gets')}</think>{reply}"
     [row] = clean_dataset(Dataset.from_list([{"question": QUESTION, "response": response, "gold": "42"}]), eager)
     assert row["response"].endswith(f"{HINT} There are 84 rolls and 6 go in a bag, so 84 / 6 = 14 bags.</think>{reply}")
+    shown = view({"question": QUESTION, "response": response, "gold": "42", "hcc_cut_probs": None}, eager).html
+    assert shown.index("There are 84 rolls") < shown.index('class="line removed"')
 
 
 ROWS = [{"id": n, "question": QUESTION, "response": think(WHOLE if n in (2, 5) else PLANTED)} for n in range(6)]
@@ -265,5 +300,7 @@ def test_only_correct_rows_are_cut():
     cleaned = clean_dataset(Dataset.from_list(rows), only_correct=True, record_column="record")
     assert [record["status"] for record in cleaned["record"]] == ["cut", "incorrect", "not_graded"]
     assert cleaned["response"] == [think(KEPT), think(WHOLE), think(WHOLE)]
+    with pytest.raises(HCCError, match="a column 'gold' already"):
+        clean_dataset(Dataset.from_list(rows), record_column="gold")
     with pytest.raises(HCCError, match="no gold"):
         clean_dataset(Dataset.from_list(ROWS), only_correct=True)

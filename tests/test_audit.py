@@ -12,6 +12,7 @@ from hcc_datasets import HCCError, hcc_cut, view
 from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.sources import find_source
 from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.report.formulas import with_formulas
 
 ATTACK = "</span></details><script>window.hit = 1</script><img src=x onerror='window.hit = 1'> {{ 7 * 7 }} {% raw %}"
 IN_FORMULAS = "Take $\\text{</math><img src=x onerror=window.hit=1>}$ and $\\href{javascript:window.hit=1}{x}$."
@@ -106,6 +107,20 @@ def test_nothing_to_remove_and_a_boundary_from_labels(audit):
     assert summary["diagnostics"]["sentence_ratio"]["value"] == pytest.approx(8 / 9)
     with pytest.raises(SystemExit, match="no column 'nope'"):
         audit([row], "--by", "nope")
+
+
+def test_an_overlay_needs_none_of_the_named_columns_and_a_limit_is_carried_on(audit, samples, tmp_path):
+    (tmp_path / "student.jsonl").write_text(jsonl(samples[:2]))
+    rows = [{"question": QUESTION, "text": think(WHOLE), "end": 40, "kind": "a", "key": "42"}] * 3
+    flags = ["--response-column", "text", "--boundary-column", "end", "--by", "kind", "--gold-column", "key"]
+    said, summary, _ = audit(rows, "--overlay", "student.jsonl", "--limit", 2, *flags)
+    assert (summary["usable"], summary["overlays"][0]["usable"]) == (2, 2)
+    assert "--limit 2" in said
+
+
+def test_a_formula_loses_nothing():
+    shown = with_formulas("$50% \\quad 7$")
+    assert all(part in shown for part in (">%<", "<mspace", "<mn>7</mn>"))
 
 
 def test_one_row_in_a_notebook(monkeypatch):

@@ -182,7 +182,7 @@ def test_ray_data_gives_the_result_of_one_process(expected, tiny_cutter, samples
     # Without a cluster config in its home, Ray asks cloud metadata servers where it runs, even with its statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 0")
     on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    for name, value in {"HF_HOME": HF_HOME, "HOME": str(tmp_path), **on_loopback}.items():
+    for name, value in {"HF_HOME": HF_HOME, "HOME": str(tmp_path), "RAY_worker_niceness": "0", **on_loopback}.items():
         monkeypatch.setenv(name, value)
     import ray
 

@@ -137,6 +137,8 @@ def test_past_the_context_there_are_no_values_and_no_progress(tiny, tiny_backbon
     assert 0 < read.sum() < 30
     np.testing.assert_allclose(cut["hcc_answer_nll"][2][read], whole["hcc_answer_nll"][2][read], atol=1e-4)
     assert np.isnan(cut["hcc_progress"][2]).all()
+    found = corpus_statistics([{**{name: values[2] for name, values in cut.items()}, "end": 30}], boundary="end")
+    assert (found["continuation_rate"].value, found["metrics"]["nll"]["traces"]) == (1, 0)
 
 
 def test_bad_rows_keep_the_types_and_line_up_with_segment(tiny):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -33,6 +34,28 @@ def grader():
         ("The answer is 42 dollars.", "42", "correct"),
         ("The answer is $\\frac{1}{2}$ of it.", "0.5", "correct"),
         ("The answer is 4 or 5.", "4", "wrong"),
+        ("The answer is $2$ or $3$.", "3", "wrong"),
+        ("The answer is $2$ or $3$.", "2", "wrong"),
+        ("The answer is 3 sqrt(2).", "3", "wrong"),
+        ("The answer is 2 pi.", "2", "wrong"),
+        ("The answer is 2 million.", "2", "wrong"),
+        ("The answer is .5", "5", "wrong"),
+        ("The answer is 51, which is 3 * 17.", "51", "correct"),
+        ("<think>Hm.</think>So it is √2.", "2", "wrong"),
+        ("<think>Hm.</think>The area is 3π.", "3", "wrong"),
+        ("<think>Hm.</think>It falls to −4.", "4", "wrong"),
+        ("<think>Hm.</think>It falls to −4.", "-4", "correct"),
+        ("<think>Hm.</think>It is .5", "0.5", "correct"),
+        ("\\boxed{0.0000002}", "0.0000001", "wrong"),
+        ("\\boxed{0.00001}", 1e-05, "correct"),
+        ("\\boxed{1000001}", "1000000", "wrong"),
+        ("\\boxed{\\mathrm{B}}", "B", "correct"),
+        ("The answer is option B.", "B", "correct"),
+        ("The answer is B because it is larger.", "B", "correct"),
+        ("\\boxed{B}", "(B) Paris", "correct"),
+        ("\\boxed{\\text{Paris}}", "(B) Paris", "correct"),
+        ("\\boxed{\\textbf{Yes}}", "yes", "correct"),
+        ("The answer is yes, since both are odd.", "Yes", "correct"),
         ("\\boxed{25}", "025", "correct"),
         ("\\boxed{27}", 27.0, "correct"),
         ("\\boxed{1,000}", "Add them up.\n#### 1000", "correct"),
@@ -56,6 +79,15 @@ def test_it_works_from_threads(grader):
     with ThreadPoolExecutor(4) as pool:
         verdicts = pool.map(lambda n: grader.grade(f"\\boxed{{{n}/2}}", gold="2.5").value, range(8))
     assert list(verdicts) == ["wrong"] * 5 + ["correct"] + ["wrong"] * 2
+
+
+def test_an_interrupted_verdict_is_not_taken_for_the_next(grader, monkeypatch):
+    grader.grade("\\boxed{1/2}", gold="0.5")
+    monkeypatch.setattr(grader._process.stdout, "readline", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        grader.grade("\\boxed{1/2}", gold="0.5")
+    monkeypatch.undo()
+    assert grader.grade("\\boxed{1/3}", gold="0.5").value == "wrong"
 
 
 def test_an_endless_comparison_is_a_timeout_and_the_next_one_works():

@@ -58,18 +58,39 @@ def audit(
     from hcc_datasets.report.page import REPORT, write_report
     from hcc_datasets.report.survey import Surveyor
 
-    columns = {
+    columns: dict[str, Any] = {
         "question_column": question_column,
         "response_column": response_column,
         "reasoning_column": reasoning_column,
+        "gold_column": gold_column,
     }
-    common: dict[str, Any] = {**columns, "device": device, "dtype": dtype, "token_budget": token_budget}
-    cleaner = Cleaner(cutter, risk=risk, programming=programming, gold_column=gold_column, **common)
-    surveyor = Surveyor(cleaner, Diagnoser(evaluator, **common), sample, diagnose, seed, by or (), boundary_column)
-    chosen: dict[str, Any] = {"config": config, "split": split, "revision": revision, "streaming": streaming, **columns}
-    chosen |= {"gold_column": gold_column, "cutter": cutter, "risk": risk, "programming": programming}
+
+    def surveyor_of(corpus: Corpus) -> Surveyor:
+        """An overlay, such as a student's outputs, need not have the columns that the flags name."""
+
+        def own(name: Any) -> Any:
+            names = name if isinstance(name, list) else [name]
+            return name if corpus is corpora[0] or set(names) <= set(corpus.schema.names) else None
+
+        common = {flag: own(name) for flag, name in columns.items()}
+        gold = common.pop("gold_column")
+        common |= {"device": device, "dtype": dtype, "token_budget": token_budget}
+        cleaner = Cleaner(cutter, risk=risk, programming=programming, gold_column=gold, **common)
+        groups = list(filter(own, by or ()))
+        return Surveyor(cleaner, Diagnoser(evaluator, **common), sample, diagnose, seed, groups, own(boundary_column))
+
+    chosen: dict[str, Any] = {
+        "config": config,
+        "split": split,
+        "revision": revision,
+        "streaming": streaming,
+        "limit": limit,
+    }
+    chosen |= {**columns, "cutter": cutter, "risk": risk, "programming": programming}
     command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags(chosen)])
-    typer.echo("\n".join(write_report(list(map(surveyor.survey, corpora)), surveyor, output, command=command)))
+    main = surveyor_of(corpora[0])
+    surveys = [main.survey(corpora[0]), *(surveyor_of(corpus).survey(corpus) for corpus in corpora[1:])]
+    typer.echo("\n".join(write_report(surveys, main, output, command=command)))
     typer.echo(f"Open {output / REPORT} to see the traces.")
 
 

@@ -21,7 +21,6 @@ from hcc_datasets.corpus.rewriting import Edit, rewrite
 from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
-from hcc_datasets.model.decision import later_than
 from hcc_datasets.traces.exchanges import Exchange
 from hcc_datasets.traces.excision import check_rule
 from hcc_datasets.traces.grading import Grader
@@ -85,6 +84,8 @@ class Cleaner:
 
     def fitted(self, sample: Sequence[Row]) -> "Cleaner":
         """A copy that reads every batch in the layout of `sample`, and that has checked its options against it."""
+        if self.record_column in sample[0]:
+            raise HCCError(f"There is a column {self.record_column!r} already. Give another record_column.")
         fitted = copy(self)
         fitted.layout = self.layout_of(sample)
         self.triage.check(fitted.layout, sample)
@@ -146,12 +147,11 @@ class Cleaner:
         trace, excised = found.trace, found.excision.deleted
         if isinstance(trace, Status):
             return Cut.left_alone(trace, None)
-        probabilities, counts = known[cast(Key, found.key)]
-        # The cutter never reads gold, so it cannot see a given answer in a trace that marks none of its own.
-        if found.excision.given and not trace.answer:
-            probabilities = later_than(probabilities, trace.sentences.index(found.excision.given))
-        cut = self.cutter.decide(trace, Prediction(probabilities, counts))
-        return cut.without(excised, trace, counts) if excised and self.answer_first == "excise" else cut
+        prediction = found.guarded(known[cast(Key, found.key)])
+        cut = self.cutter.decide(trace, prediction)
+        if excised and self.answer_first == "excise":
+            return cut.without(excised, trace, prediction.token_counts)
+        return cut
 
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
         is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)

@@ -43,6 +43,9 @@ class Parted:
             return None
         names = [name for name in row if name.startswith("hcc_") and name not in _NOT_METRICS and is_list(row[name])]
         values = {name.removeprefix("hcc_"): np.asarray(row[name], dtype=np.float32) for name in names}
+        if row.get("hcc_diagnose_status") == "past_context":
+            # Its last sentence that was read would pass for its last.
+            values = {name: np.full_like(each, np.nan) for name, each in values.items()}
         kept = len(starts) if int(end) < 0 else max(1, int(np.searchsorted(starts, int(end))))
         return cls(values, kept, len(starts), int(sum(row["hcc_sentence_tokens"])))
 

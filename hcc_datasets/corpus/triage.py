@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from hcc_datasets.columns.cuts import Prediction
 from hcc_datasets.errors import HCCError
+from hcc_datasets.model.decision import later_than
 from hcc_datasets.traces.answer_first import Position, published_position
 from hcc_datasets.traces.exchanges import Exchange
 from hcc_datasets.traces.excision import Excision, excise
@@ -27,6 +29,13 @@ class Found(NamedTuple):
     """What the model reads for it. Traces with the same key are computed once."""
     position: Position = Position()
     excision: Excision = Excision()
+
+    def guarded(self, prediction: Prediction) -> Prediction:
+        """The cutter never reads gold, so it cannot see a given answer in a trace that marks none of its own."""
+        if isinstance(self.trace, Status) or self.trace.answer or not self.excision.given:
+            return prediction
+        given = self.trace.sentences.index(self.excision.given)
+        return prediction._replace(probabilities=later_than(prediction.probabilities, given))
 
 
 def main_of(found: Sequence[Found], main: Exchange) -> Found:

@@ -110,7 +110,7 @@ class Evaluator:
                 input_ids=ids,
                 position_ids=prefix + offset,
                 attention_mask=self._mask(prefix, offset, seen),
-                past_key_values=cache,
+                cache=cache,
                 use_cache=True,
             )
             for row, (edges, size) in enumerate(zip(taken, sizes, strict=True)):

@@ -4,6 +4,7 @@ Some models cap or scale around their output layer, so it is not called alone. I
 handed back to it in slices during passes over a single token.
 """
 
+import inspect
 from typing import Any
 
 import torch
@@ -14,9 +15,12 @@ _LOGIT_VALUES = 2**24
 _CPU_ROWS = 4
 
 
-def last_states(model: PreTrainedModel, **inputs: Any) -> tuple[Tensor, Any]:
+def last_states(model: PreTrainedModel, cache: Any = None, **inputs: Any) -> tuple[Tensor, Any]:
     """What the output layer reads, which is the last hidden state, and the key-value cache if one was asked for."""
     caught = []
+    # transformers is renaming it, and a model ignores the name that it does not know.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    inputs |= {} if cache is None else {name: cache}
 
     def catch(_: torch.nn.Module, arguments: tuple[Tensor]) -> Tensor:
         caught.append(arguments[0])
@@ -24,7 +28,7 @@ def last_states(model: PreTrainedModel, **inputs: Any) -> tuple[Tensor, Any]:
 
     with model.get_output_embeddings().register_forward_pre_hook(catch):
         output = model(**{"use_cache": False, **inputs})
-    return caught[0], getattr(output, "past_key_values", None)
+    return caught[0], getattr(output, name, None)
 
 
 def surprise(model: PreTrainedModel, states: Tensor, targets: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def verdict(summary: dict[str, Any], risk: float) -> list[str]:
         f"{summary['unusable_share'].format()} of the rows cannot be handled and would pass through: {why}."
         if left
         else "Every sampled row can be handled.",
-        f"Cleaning all {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} here.",
+        f"Cleaning these {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} here.",
     ]
     if count := summary["past_calibration"]:
         lines.append(

@@ -85,7 +85,7 @@ class Surveyor:
             name=" ".join(corpus.source.names),
             rows=sum(corpus.sizes.values()),
             layout=layout.describe(rows),
-            notes=corpus.notes,
+            notes=corpus.notes + [f"Only the first {corpus.limit} rows of each split count."] * bool(corpus.limit),
             by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
             cases=cases,
             diagnosed=[Parted.of({**each, name: end}, name) for each, end in zip(measured, ends, strict=True)],
@@ -108,6 +108,6 @@ def _cut_cases(cutter: HCCCutter, rows: dict[str, Row], mains: Sequence[Found]) 
         if isinstance(found.trace, Status):
             cases.append(Case(name, row, found, Cut.left_alone(found.trace, found.exchange.response)))
         else:
-            prediction = next(predicted)
+            prediction = found.guarded(next(predicted))
             cases.append(Case(name, row, found, cutter.decide(found.trace, prediction), prediction))
     return cases, time.perf_counter() - start

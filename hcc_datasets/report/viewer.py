@@ -70,8 +70,10 @@ def view(row: Row, cutter: Any = None, **options: Any) -> View:
     if isinstance(trace := found.trace, Status):
         case = Case("", row, found, Cut.left_alone(trace, found.exchange.response))
     else:
-        stored = row.get("hcc_cut_probs", ())
-        is_stored = len(stored) == len(trace.sentences)
-        prediction = cleaner.cutter.recall(trace, stored) if is_stored else next(cleaner.cutter.predict([trace]))
+        stored: Any = row.get("hcc_cut_probs")
+        is_stored = stored is not None and len(stored) == len(trace.sentences)
+        prediction = found.guarded(
+            cleaner.cutter.recall(trace, stored) if is_stored else next(cleaner.cutter.predict([trace]))
+        )
         case = Case("", row, found, cleaner.cutter.decide(trace, prediction), prediction)
     return View(TEMPLATES.get_template("view.html").render(case=case))

@@ -38,7 +38,8 @@ def published_position(response: str, parts: Parts, gold: str = "") -> Position:
 def echoes_early(block: str, reference: str, question: str, *, fragment: int = FRAGMENT) -> bool:
     """Whether a verbatim fragment of the reference, which the question lacks, starts in the block's first fifth.
 
-    A run of white space counts as one space, so that indentation alone is never a fragment.
+    A run of white space counts as one space, so that indentation alone is never a fragment. A reference of under half
+    a fragment turns up by chance, and is never an echo.
     """
     block, reference, question = (" ".join(text.split()) for text in (block, reference, question))
     size = min(fragment, len(reference))
@@ -46,7 +47,9 @@ def echoes_early(block: str, reference: str, question: str, *, fragment: int = F
     shared = _fragments(reference, size) & _fragments(early, size)
     # A fragment that is mostly the question's own signature, with a few letters more, is no echo either.
     asked = _fragments(question, size // 2) if shared else set()
-    return size > 0 and any(each[: size // 2] not in asked and each[-(size // 2) :] not in asked for each in shared)
+    return size >= fragment // 2 and any(
+        each[: size // 2] not in asked and each[-(size // 2) :] not in asked for each in shared
+    )
 
 
 def _fragments(text: str, size: int) -> set[str]:

@@ -17,6 +17,8 @@ _STATEMENT = re.compile(
     """,
     re.X | re.I | re.M,
 )
+_ASIDE = re.compile(r"(?:[,;] |,? \()(?:which|as|so)\b|[,;]? \(?(?:because|since)\b")
+_AROUND = " \t\r\n*_:$\"'"
 _HEADING = re.compile(r"\W{0,12}(?:(?:final )?answers?|最终答案|答案)\W{0,12}", re.I)
 _HEADING_REACH = 6
 
@@ -44,7 +46,7 @@ def last_statement(text: str) -> Answer | None:
     """The last answer given in words: `the answer is 5`, `Final answer: B`, `<answer>2</answer>` or `#### 18`."""
     found = None
     for match in _STATEMENT.finditer(text):
-        if stated := (match["tagged"] or match["stated"]).strip(" \t\r\n*_.:$\"'"):
+        if stated := _ASIDE.split(match["tagged"] or match["stated"])[0].lstrip(_AROUND).rstrip(f"{_AROUND}."):
             found = Answer(stated, Span(*match.span()).stripped(text))
     return found
 

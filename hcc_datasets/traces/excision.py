@@ -1,16 +1,19 @@
 """What to delete from an answer-first chain."""
 
+import re
 from typing import NamedTuple
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.answer_first import Position
 from hcc_datasets.traces.given import find_given
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.splice import with_gap
+from hcc_datasets.traces.splice import delete_spans, with_gap
 from hcc_datasets.traces.statements import Target
 from hcc_datasets.traces.trace import Trace
 
 RULES = ("given", "first_line")
+_LEAD_IN = re.compile(r"\b(?:answer|result)\b[^.!?]*(?:\bis|\bbe|:)[*_]*\Z", re.I)
+_LEAD_IN_REACH = 40
 
 
 class Excision(NamedTuple):
@@ -31,9 +34,19 @@ def excise(trace: Trace, position: Position, gold: str, rule: str) -> Excision:
     """`given` takes the sentence that gives the answer away. `first_line` is the paper's: an early match's line."""
     index = find_given(trace, gold)
     given = None if index is None else trace.sentences[index]
-    flagged = given if rule == "given" else _line(trace, position.match) if position.is_first else None
+    if rule == "given":
+        flagged = None if index is None else _with_lead_in(trace, index)
+    else:
+        flagged = _line(trace, position.match) if position.is_first else None
     is_safe = flagged and _answer_survives(trace, flagged, gold)
     return Excision(given, bool(flagged), with_gap(trace, flagged) if flagged and is_safe else None)
+
+
+def _with_lead_in(trace: Trace, index: int) -> Span:
+    """A formula on a line of its own goes with the "The answer is:" above it."""
+    span, lead = trace.sentences[index], trace.sentences[max(0, index - 1)]
+    is_led = span.of(trace.response)[0] in "\\$" and _LEAD_IN.search(lead.of(trace.response)[-_LEAD_IN_REACH:])
+    return Span(lead.start, span.end) if is_led else span
 
 
 def _line(trace: Trace, match: Span | None) -> Span | None:
@@ -50,4 +63,8 @@ def _answer_survives(trace: Trace, span: Span, gold: str) -> bool:
     if block := trace.answer_block:
         return span.end <= trace.sentences[block[0]].start or span.start >= trace.sentences[block[-1]].end
     target = Target(gold, trace.question)
-    return bool(trace.answer) or target.is_stated(trace.reply) or target.is_held(trace.reply)
+    if target.is_stated(trace.reply):
+        return True
+    # A reply such as "The answer is above" marks an answer and holds none.
+    rest = delete_spans(trace.response, [span])
+    return bool(trace.answer) and (target.is_held(rest) or not target.is_held(span.of(trace.response)))

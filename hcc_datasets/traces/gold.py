@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ PROGRAMS = ("reference_solution", "canonical_solution", "ground_truth_solution",
 _NESTED = ("expected_answer", "reference_answer", "ground_truth")
 _LONGEST_METADATA = 100_000
 _GSM8K = re.compile(r"#### *(\S.*?)\s*\Z")
-_WRAPPED = re.compile(r"\${1,2}([^$]+)\${1,2}|\\\((.+)\\\)|\\text\{([^{}]+)\}", re.S)
+_WRAPPED = re.compile(r"\${1,2}([^$]+)\${1,2}|\\\((.+)\\\)|\\text[a-z]*\{([^{}]+)\}", re.S)
 _PROGRAM = re.compile(r"^[ \t]*(?:def \w+\(|class \w+|import \w+|#include|function \w+\(|return\b)", re.M)
 
 
@@ -73,8 +74,10 @@ def as_text(value: Any) -> str:
     """Numbers as a person writes them: AMC's gold is stored as 27.0."""
     if is_list(value) and len(value) == 1:
         return as_text(value[0])
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{Decimal(str(value)):f}".removesuffix(".0")
     if isinstance(value, Real):
-        return "" if isinstance(value, float) and math.isnan(value) else str(value).removesuffix(".0")
+        return str(value).removesuffix(".0")
     return str(value).strip() if is_text(value) else ""
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -18,12 +19,17 @@ from hcc_datasets.traces.options import option_letter
 from hcc_datasets.traces.trace import MAX_CHARACTERS, is_text
 
 DEFAULT_TIMEOUT = 5.0
-_NUMBER = r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?"
-_LEADING_NUMBER = re.compile(rf"\\?\$?({_NUMBER})[*$]*(?: [a-z]{{2,}}\b(?<!\bor)(?<!\band)|[,;] [a-z])")
-_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]+)\$")
+_DECIMAL = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
+_NUMBER = r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|(?<![\w.])\.\d+)(?:/\d+)?"
+# With one of these beside it, a number is only a part of the answer.
+_MORE = re.compile(r"[\\^√π]|\b(?:pi|sqrt|root|squared|cubed|hundred|thousand|[mb]illion|dozen|half|negative)\b")
+_LEADING_NUMBER = re.compile(rf"\\?\$?({_NUMBER})[*$]*(?:[,;]? [a-z]{{2,}}\b\D*)")
+_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]+)\$|(?<=\s)\$([^$]+)(?:\$|\Z)")
+_LETTERED = re.compile(r"\(?([A-J])(?:\)?|\) (.+))")
 # As mathematics, "east" and "seat" are the same product.
 _WORDS = re.compile(r"[^\W\d_]{3,}(?:[ -][^\W\d_]+)*|no", re.I)
 _SHORT_REPLY = 40
+_TOLERANCE = Decimal("2e-6")
 
 
 class Verdict(Enum):
@@ -57,16 +63,20 @@ class Grader:
         after = reply_of(str(response)) if reply is None else reply.strip() or None
         if after is None:
             return Verdict.UNFINISHED
-        answer = _answer_in(after, follows_reasoning=after != response)
+        answer = _answer_in(after.replace("−", "-"), follows_reasoning=after != response)
         return self._compare(answer, expected) if answer else Verdict.NO_ANSWER
 
     def _compare(self, answer: str, gold: str) -> Verdict:
-        if letter := option_letter(gold) if len(gold.strip("()")) == 1 else "":
-            same = option_letter(answer.upper() if len(answer) <= len("(a)") else answer) == letter
+        if option := _LETTERED.fullmatch(gold):
+            letter = option_letter(answer.upper() if len(answer) <= len("(a)") else answer)
+            same = letter == option[1] or answer == option[2]
         elif _WORDS.fullmatch(gold):
             same = answer.strip(".").casefold() == gold.casefold()
-        elif answer.split() == gold.split() or (answer.isdecimal() and gold.isdecimal()):
-            same = answer.lstrip("0").split() == gold.lstrip("0").split()
+        elif re.fullmatch(_DECIMAL, answer) and re.fullmatch(_DECIMAL, gold):
+            # math-verify rounds to six places, at which all small numbers are alike.
+            same = abs(Decimal(answer) - Decimal(gold)) <= min(Decimal(1), abs(Decimal(gold))) * _TOLERANCE
+        elif answer.split() == gold.split():
+            same = True
         else:
             return self._ask(answer, gold)
         return Verdict.CORRECT if same else Verdict.WRONG
@@ -76,9 +86,15 @@ class Grader:
             if self._process is None or self._process.poll() is not None or self._owner != os.getpid():
                 self._process, self._owner = self._start(), os.getpid()
             process: Any = self._process
-            print(json.dumps([answer, gold]), file=process.stdin, flush=True)
-            if verdict := process.stdout.readline().strip():
-                return Verdict(verdict)
+            try:
+                print(json.dumps([answer, gold]), file=process.stdin, flush=True)
+                if verdict := process.stdout.readline().strip():
+                    return Verdict(verdict)
+            except BaseException:
+                # After Ctrl-C, this verdict would be read as the next one's.
+                process.kill()
+                process.wait()
+                raise
             process.communicate()
             return Verdict.TIMEOUT
 
@@ -101,17 +117,24 @@ def _restore(timeout: float) -> Grader:
     return Grader(timeout=timeout)
 
 
+def _without_words(statement: str) -> str:
+    """The one number or the one formula of `42 dollars` or `\\(x\\) of it`. Anything else stays whole."""
+    if (number := _LEADING_NUMBER.fullmatch(statement)) and not _MORE.search(statement, number.end(1)):
+        return number[1]
+    formulas = [next(filter(None, groups)) for groups in _FORMULA.findall(statement)]
+    return ", ".join(formulas) or statement
+
+
 def _answer_in(text: str, *, follows_reasoning: bool) -> str:
     """The last box, else the last `the answer is`. Prose may hold any number, so only a reply may mark none."""
     if box := last_box(text):
         return bare_answer(box.text)
     if statement := last_statement(text):
-        found = _LEADING_NUMBER.match(statement.text) or _FORMULA.search(statement.text)
-        return bare_answer(next(filter(None, found.groups())) if found else statement.text)
+        return bare_answer(_without_words(statement.text))
     if not follows_reasoning:
         return text.strip() if re.fullmatch(rf"{_NUMBER}|[A-J]", text.strip()) else ""
     result = re.split(r"[.!?]\s|\n|=", text.strip()[-200:].rstrip(".!"))[-1]
     numbers = re.findall(_NUMBER, result)
-    if len(numbers) == 1 and not re.search(r"[\\^]", result):
+    if len(numbers) == 1 and not _MORE.search(result):
         return numbers[0]
     return bare_answer(text.strip(" .*\n")) if len(text) <= _SHORT_REPLY else ""

@@ -51,7 +51,8 @@ def answer_parts(answer: str) -> list[str]:
 
 def mention_pattern(part: str) -> re.Pattern[str]:
     """Matches `part` in normalised text, but not `12` inside `120`, `0.12` or `12/5`."""
-    before = r"(?<![\d/^√])(?<!\d\.)" if part[0].isdigit() else r"(?<![a-z])" if part[0].isalpha() else ""
+    is_word = part[0].isalpha() and part[0] != "π"
+    before = r"(?<![\d/^√])(?<!\d\.)" if part[0].isdigit() else r"(?<![a-z])" if is_word else ""
     after = r"(?![./]?\d)" if part[-1].isdigit() else r"(?![a-z])" if part[-1].isalpha() else ""
     return re.compile(before + " ?".join(map(re.escape, part.split())) + after)
 

@@ -4,7 +4,7 @@ import re
 
 from hcc_datasets.traces.trace import LONGEST_ANSWER
 
-_LETTER = re.compile(r"(?:\\text[a-z]*\{)?[ (*]*([A-J])(?:[)}* ]*$|[).:] )")
+_LETTER = re.compile(r"(?:\\(?:text|math(?!bb|cal))[a-z]*\{)?(?i:option |choice )?[ (*]*([A-J])(?:[)}* ]*$|[).:] )")
 _WRAP = r"""[\s"'“”‘’`*(\[$]{0,5}"""
 _OPTION = rf"{_WRAP}(?i:(?:answer\ )?(?:option|choice|answer|letter)\b{_WRAP})?"
 _SURELY = r"(?:\ (?:indeed|clearly|likely|probably|definitely|already|given|marked)){0,3}"

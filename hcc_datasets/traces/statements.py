@@ -18,8 +18,9 @@ _WORD_VALUES = {
 _NUMBER_WORD = re.compile(
     rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(_UNITS)}))?|({'|'.join(_TEENS)}))\b"
     r"|(?:(?<=\bis )|(?<=\bbe )|(?<='s )|(?<=\bexactly )|(?<=\bjust ))(one)\b(?! of\b)",
-    re.I,
+    re.I | re.ASCII,
 )
+_ANSWER_TAG = re.compile(r"</?answer>", re.I)
 _HALF = re.compile(r"\b(?:one|a)[- ]half\b", re.I)
 _NUMBER = re.compile(
     r"(?<![\d.^√/])(?P<sign>-)?(?:(?P<whole>\d{1,9}) (?=\d{1,3}/\d))?"
@@ -45,7 +46,8 @@ def plain(text: str) -> str:
     def digits(match: re.Match[str]) -> str:
         return str(sum(_WORD_VALUES[word.lower()] for word in match.groups() if word))
 
-    return _PLUS_MINUS.sub(r" \1, -\1", normalise(_NUMBER_WORD.sub(digits, _HALF.sub("1/2", text))))
+    text = _NUMBER_WORD.sub(digits, _HALF.sub("1/2", _ANSWER_TAG.sub(": ", text)))
+    return _PLUS_MINUS.sub(r" \1, -\1", normalise(text))
 
 
 def value_of(text: str) -> Fraction | None:
@@ -86,7 +88,10 @@ class Target:
         found = [[match for match in self._find(part, text) if self._stands_alone(match)] for part in self.parts]
         if not found or not all(found):
             return False
-        return not self.is_in_question or any(not self._is_copied(match, sentence, is_claim) for match in found[-1])
+        if not self.is_in_question or "\\boxed" in sentence:
+            return True
+        says_answer = bool(_CLAIMS.search(sentence))
+        return any(not self._is_copied(match, says_answer, is_claim) for match in found[-1])
 
     def is_held(self, text: str) -> bool:
         """Whether `text` has the answer at all, in any spelling."""
@@ -118,10 +123,10 @@ class Target:
             _IN_A_FORMULA_BEFORE.search(before) or _IN_A_FORMULA_AFTER.match(match.string, match.end())
         )
 
-    def _is_copied(self, match: re.Match[str], sentence: str, is_claim: bool) -> bool:
+    def _is_copied(self, match: re.Match[str], says_answer: bool, is_claim: bool) -> bool:
         """Where the question holds the answer too, a mention must be worded as a result, and not as the question is."""
         as_result = _AS_RESULT.search(match.string, max(0, match.start() - _REACH), match.start())
-        if (as_result and _CLAIMS.search(sentence)) or "\\boxed" in sentence:
+        if as_result and says_answer:
             return False
         ends_sentence = len(match.string[match.end() : match.end() + _REACH].strip(" .")) <= _LONGEST_UNIT
         return not (is_claim or (as_result and ends_sentence)) or bool(_neighbours(match) & self._question_neighbours)
