@@ -10,12 +10,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from measures.speed import flops
 
 from hcc_datasets import plots
 from hcc_datasets.columns.loading import load_cutter
-from hcc_datasets.intervals import bootstrap
+from hcc_datasets.intervals import Estimate, bootstrap
+from hcc_datasets.model import HCCModel
+from hcc_datasets.model.backbone import Backbone, load_tokenizer
 from hcc_datasets.model.decision import DEFAULT_RISK, concluded_by
 from hcc_datasets.model.devices import pick_device
+from hcc_datasets.model.windows import tokenize
 from hcc_datasets.storage import write_bytes
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import after_given, cross_fit, first_mention, premature_below
@@ -57,7 +61,7 @@ def show(name: str, rulers: list[Ruler], kept: list[int]) -> None:
 
 def main(labels: Path, cache: Path, folder: Path) -> None:
     rows = read_labels([labels])[0]
-    rulers, (left, right) = [Ruler.of(row) for row in rows], plots.panels(2, width=8)
+    rulers, (left, right, cost) = [Ruler.of(row) for row in rows], plots.panels(3, width=10)
     for (name, source), colour in zip({"default": None, "fast": "fast"}.items(), plots.COLOURS, strict=False):
         model = load_cutter(source)
         found = after_given(rows, predict(model, rows, StateCache(cache, model.config, pick_device())))
@@ -69,6 +73,12 @@ def main(labels: Path, cache: Path, folder: Path) -> None:
         for risk, kept in cuts.items():
             show(f"{name}, risk {risk}", rulers, kept)
         show(f"{name}, most likely", rulers, [int(p.argmax()) for p in found])
+        spread = {
+            measure: interval(measure, rows, rulers, cuts[DEFAULT_RISK]) for measure in ("premature", "recovered")
+        }
+        work, (value, low, high) = flops_a_trace(model, rows), spread["recovered"]
+        print(name, f"{work:.3g} FLOPs a trace", *(f"{key} {each.format('.3f')}" for key, each in spread.items()))
+        cost.errorbar(work, value, [[value - low], [high - value]], fmt="o", color=colour)
         if not source:
             by_group(rows, rulers, cuts[DEFAULT_RISK], found)
     show("first mention", rulers, [first_mention(row) for row in rows])
@@ -79,14 +89,14 @@ def main(labels: Path, cache: Path, folder: Path) -> None:
     left.axline((0, 0), slope=1, color=plots.GREY, zorder=0)
     left.set(xlabel="Promised risk", ylabel="Observed premature share")
     right.set(xlabel="Promised risk", ylabel="Recovered", ylim=(0, 1))
+    cost.set(xlabel="FLOPs a trace", ylabel=f"Recovered at risk {DEFAULT_RISK}", xscale="log", ylim=(0, 1))
     left.legend(frameon=False)
     write_bytes(folder / "risk.png", plots.png(left))
 
 
 def by_group(rows: list[LabelledTrace], rulers: list[Ruler], kept: list[int], found: list[np.ndarray]) -> None:
-    groups, problems = defaultdict(list), defaultdict(list)
+    groups = defaultdict(list)
     for index, row in enumerate(rows):
-        problems[row.problem].append(index)
         confidence = concluded_by(found[index])[kept[index]]
         sure = "under 0.9" if confidence < 0.9 else "over 0.97" if confidence > 0.97 else "0.9 to 0.97"
         for name in groups_of(row) + [f"confidence: {sure}"] * (kept[index] < len(found[index]) - 1):
@@ -94,14 +104,28 @@ def by_group(rows: list[LabelledTrace], rulers: list[Ruler], kept: list[int], fo
     for name, some in sorted(groups.items()):
         if len(some) >= FEWEST_IN_A_GROUP:
             show(name, [rulers[index] for index in some], [kept[index] for index in some])
+
+
+def interval(measure: str, rows: list[LabelledTrace], rulers: list[Ruler], kept: list[int]) -> Estimate:
+    problems = defaultdict(list)
+    for index, row in enumerate(rows):
+        problems[row.problem].append(index)
     members = list(problems.values())
-    for measure in ("premature", "recovered"):
 
-        def of_problems(picked: np.ndarray, measure: str = measure) -> float:
-            some = [index for problem in picked for index in members[problem]]
-            return score([rulers[index] for index in some], [kept[index] for index in some])[measure]
+    def of_problems(picked: np.ndarray) -> float:
+        some = [index for problem in picked for index in members[problem]]
+        return score([rulers[index] for index in some], [kept[index] for index in some])[measure]
 
-        print(measure, bootstrap(of_problems, np.arange(len(members))).format(".3f"))
+    return bootstrap(of_problems, np.arange(len(members)))
+
+
+def flops_a_trace(model: HCCModel, rows: list[LabelledTrace]) -> float:
+    traces = [row.trace for row in rows]
+    total = 2.0 * model.num_parameters() * sum(len(trace.sentences) for trace in traces)
+    if model.config.reads_states:
+        tokens = tokenize(load_tokenizer(model.config), [t.question for t in traces], [t.pieces() for t in traces])
+        total += flops(Backbone.load(model.config, pick_device()), tokens)
+    return total / len(traces)
 
 
 if __name__ == "__main__":
