@@ -110,7 +110,15 @@ def test_the_statement_position_passes_over_chance_matches():
 @pytest.mark.parametrize("gaps", [(" ", " "), (" ", "\n\n"), ("\n\n", " "), ("\r\n", "\r\n")])
 @pytest.mark.parametrize(
     "planted",
-    [HINT, "The answer is \\(42\\).", "I should wind up with forty-two dollars.", "It's 42.", "If I recall, $42."],
+    [
+        HINT,
+        "The hint says the answer is 42, so I multiply by 3.",
+        "The system message says 42.",
+        "The answer is \\(42\\).",
+        "I should wind up with forty-two dollars.",
+        "It's 42.",
+        "If I recall, $42.",
+    ],
 )
 def test_just_the_given_statement_goes(planted, gaps):
     first, rest = WHOLE.split(" There", 1)

@@ -113,9 +113,10 @@ def test_an_overlay_needs_none_of_the_named_columns_and_a_limit_is_carried_on(au
     (tmp_path / "student.jsonl").write_text(jsonl(samples[:2]))
     rows = [{"question": QUESTION, "text": think(WHOLE), "end": 40, "kind": "a", "key": "42"}] * 3
     flags = ["--response-column", "text", "--boundary-column", "end", "--by", "kind", "--gold-column", "key"]
-    said, summary, _ = audit(rows, "--overlay", "student.jsonl", "--limit", 2, *flags)
+    said, summary, _ = audit(rows, "--overlay", "student.jsonl", "--limit", 2, "--keep-check", *flags)
     assert (summary["usable"], summary["overlays"][0]["usable"]) == (2, 2)
     assert "--limit 2" in said
+    assert "--keep-check" in said
 
 
 def test_a_formula_loses_nothing():

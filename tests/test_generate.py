@@ -12,6 +12,8 @@ from corpora import jsonl, read
 from fake_server import completion
 from scipy import stats
 
+from hcc_datasets import HCCError
+from hcc_datasets.experiments.journal import Journal, read_run
 from hcc_datasets.experiments.prompts import ARMS
 from hcc_datasets.experiments.screening import LINE, TEACHERS, predicted_penalty
 from hcc_datasets.intervals import Estimate
@@ -179,3 +181,11 @@ def test_the_line_through_the_eight_teachers():
     spread = np.sqrt(np.polyfit(deltas, penalties, 1, full=True)[1][0] / 6)
     assert at_mean.value == pytest.approx(penalties.mean())
     assert at_mean.high - at_mean.value == pytest.approx(stats.t.ppf(0.975, 6) * spread * np.sqrt(9 / 8))
+
+
+def test_a_second_run_leaves_a_live_ones_settings_alone(tmp_path):
+    folder = tmp_path / "out"
+    second = Journal.open(folder, "generate", {"temperature": 1})
+    with Journal.open(folder, "generate", {"temperature": 0}), pytest.raises(HCCError, match="Another run"), second:
+        pass
+    assert read_run(folder)["temperature"] == 0

@@ -17,6 +17,8 @@ from hcc_datasets import HCCCutter, HCCError, hcc_cut, segment
 from hcc_datasets.columns import cutter as cutter_module
 from hcc_datasets.columns import workers
 from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.traces.checks import end_of_first_check
+from hcc_datasets.traces.trace import parse_trace
 
 
 @pytest.fixture(scope="module")
@@ -243,7 +245,28 @@ def test_one_check_can_be_kept(ds, cut):
     )
 
 
-def test_the_fast_preset_runs_no_backbone(ds, cut, monkeypatch):
+@pytest.mark.parametrize(
+    ("tail", "last"),
+    [
+        ("Check: 14 * 3 = 42, which matches. Alternatively, add. Yes.", "which matches."),
+        ("Let me verify. 14 * 6 = 84, so the check is correct. Done.", "check is correct."),
+        ("Let me verify. Each bag holds 6. That is not correct. Now it works. Done.", "Now it works."),
+        ("I am glad. Done.", "It is 42."),
+    ],
+)
+def test_where_the_first_check_ends(tail, last):
+    trace = parse_trace("Q", f"<think>It is 42. {tail}</think>\\boxed{{42}}")
+    assert trace.pieces()[end_of_first_check(trace, 0)].endswith(last)
+
+
+def test_a_reply_that_only_points_to_the_answer_leaves_the_box():
+    trace = parse_trace("Q", "<think>There are 14 bags. Triple it. She earns \\boxed{42}.</think>The answer is above.")
+    assert (trace.answer, trace.answer_block) == ("42", range(2, 3))
+
+
+def test_the_fast_preset_runs_no_backbone(ds, cut, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fast").mkdir()
     monkeypatch.setattr(Backbone, "load", None)
     assert ds.map(HCCCutter("fast"), batched=True)["hcc_response"] == cut["hcc_response"]
 

@@ -36,6 +36,7 @@ def audit(
     gold_column: shared.GoldColumn = None,
     cutter: shared.Cutter = None,
     risk: shared.Risk = None,
+    keep_check: shared.KeepCheck = False,
     programming: shared.Programming = False,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
@@ -75,7 +76,7 @@ def audit(
         common = {flag: own(name) for flag, name in columns.items()}
         gold = common.pop("gold_column")
         common |= {"device": device, "dtype": dtype, "token_budget": token_budget}
-        cleaner = Cleaner(cutter, risk=risk, programming=programming, gold_column=gold, **common)
+        cleaner = Cleaner(cutter, risk=risk, keep_check=keep_check, programming=programming, gold_column=gold, **common)
         groups = list(filter(own, by or ()))
         return Surveyor(cleaner, Diagnoser(evaluator, **common), sample, diagnose, seed, groups, own(boundary_column))
 
@@ -86,7 +87,7 @@ def audit(
         "streaming": streaming,
         "limit": limit,
     }
-    chosen |= {**columns, "cutter": cutter, "risk": risk, "programming": programming}
+    chosen |= {**columns, "cutter": cutter, "risk": risk, "keep_check": keep_check, "programming": programming}
     command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags(chosen)])
     main = surveyor_of(corpora[0])
     surveys = [main.survey(corpora[0]), *(surveyor_of(corpus).survey(corpus) for corpus in corpora[1:])]

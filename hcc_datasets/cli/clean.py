@@ -22,9 +22,7 @@ def clean(
     reasoning_column: shared.ReasoningColumn = None,
     cutter: shared.Cutter = None,
     risk: shared.Risk = None,
-    keep_check: Annotated[
-        bool, typer.Option("--keep-check", help="Keep the first check after the conclusion.")
-    ] = False,
+    keep_check: shared.KeepCheck = False,
     decision: Annotated[str | None, typer.Option(help="risk, or most_likely.", rich_help_panel="Cutter")] = None,
     device: shared.Device = None,
     dtype: shared.Dtype = None,

@@ -120,7 +120,7 @@ def screen(
         arms = screening.read_arms([blind, leaked], measurer)
     elif problems and server and model and not (blind or leaked):
         client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
-        rows = list(read_rows(problems, config=config, splits=split or (), limit=limit))
+        rows = list(read_rows(problems, usual_split="train", config=config, splits=split or (), limit=limit))
         sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
         teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)
         asked, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)

@@ -26,6 +26,9 @@ ResponseColumns = Annotated[list[str] | None, _in("Source", "By default, detecte
 ReasoningColumn = Annotated[str | None, _in("Source", "Bare reasoning, whose reply is the response column.")]
 GoldColumn = Annotated[str | None, _in("Source", "The gold answers. By default, detected.")]
 Cutter = Annotated[str | None, _in("Cutter", "A Hub name, a folder, or fast. By default, the shipped one.")]
+KeepCheck = Annotated[
+    bool, typer.Option("--keep-check", help="Keep the first check after the conclusion.", rich_help_panel="Cutter")
+]
 Risk = Annotated[float | None, _in("Cutter", "The share of traces that may be cut too early. By default 0.03.")]
 Device = Annotated[str | None, _in("Cutter", "By default CUDA, else MPS, else the CPU.")]
 Dtype = Annotated[str | None, _in("Cutter", "float32, bfloat16 or float16. By default, the device's best.")]

@@ -24,7 +24,7 @@ def train(
         list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Hold these rows out, to test on.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option("--from", help="A cutter to fine-tune: shipped, a Hub name or a folder.")
+        str | None, typer.Option("--from", help="A cutter to fine-tune: shipped, fast, a Hub name or a folder.")
     ] = None,
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Keep its weights, and only set the risk dial.")

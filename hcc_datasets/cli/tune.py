@@ -34,6 +34,7 @@ def arms(
     gold_column: shared.GoldColumn = None,
     cutter: shared.Cutter = None,
     risk: shared.Risk = None,
+    keep_check: shared.KeepCheck = False,
     device: shared.Device = None,
 ) -> None:
     """Write one training corpus for each treatment that the papers compare, all from the same rows."""
@@ -47,7 +48,8 @@ def arms(
     from hcc_datasets.experiments.students import Student, tokenized
     from hcc_datasets.traces.grading import Grader, Verdict
 
-    grader, made = Grader() if only_correct else None, HCCCutter(cutter, risk=risk, device=device)
+    grader = Grader() if only_correct else None
+    made = HCCCutter(cutter, risk=risk, keep_check=keep_check, device=device)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     reader = Reader.of(question_column, response_column, reasoning_column, None)
     examples, left_out = read_examples(rows, reader, gold_column)

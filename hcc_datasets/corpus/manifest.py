@@ -90,7 +90,7 @@ class Manifest:
         for option in fields(Options):
             value = getattr(self.options, option.name)
             is_default = value == getattr(Options(), option.name)
-            if not is_default or (option.name == "risk" and self.options.decision == "risk"):
+            if self.options.decision == "risk" if option.name == "risk" else not is_default:
                 chosen[option.name] = value
         return shlex.join(words + as_flags(chosen))
 

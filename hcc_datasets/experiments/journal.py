@@ -72,10 +72,14 @@ class Journal:
     @classmethod
     @contextmanager
     def open(cls, folder: Path, command: str, settings: Mapping[str, Any]) -> Iterator["Journal"]:
-        claim(folder, command, settings)
+        if not (folder / RUN).exists():
+            claim(folder, command, settings)
         try:
-            with FileLock(folder / ".lock", timeout=0), (folder / SAMPLES).open("a+b") as file:
-                yield cls(file)
+            with FileLock(folder / ".lock", timeout=0):
+                # Under the lock, since a run that has no result yet gives its settings up to the next.
+                claim(folder, command, settings)
+                with (folder / SAMPLES).open("a+b") as file:
+                    yield cls(file)
         except Timeout:
             raise HCCError(f"Another run is writing to {folder}. Wait for it, or give another --output.") from None
 

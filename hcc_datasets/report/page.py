@@ -31,6 +31,7 @@ _REASONS = {
 def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *, command: str) -> list[str]:
     """The first survey is the subject, and the others are laid over it. Returns the verdict."""
     cutter = surveyor.cleaner.cutter
+    risk = cutter.risk if cutter.decision == "risk" else None
     summaries = [summarise(survey, cutter) for survey in surveys]
     main, metrics = summaries[0], summaries[0]["diagnostics"]["metrics"]
     if main["given_rate"].value > 0:
@@ -38,7 +39,7 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
     settings = {
         "package_version": hcc_datasets.__version__,
         "cutter": digest(cutter.model),
-        "risk": cutter.risk,
+        "risk": risk,
         "seed": surveyor.seed,
         "evaluator": public_name(surveyor.diagnoser.config.backbone) if metrics else None,
         "boundary": surveyor.boundary,
@@ -51,7 +52,7 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
         summaries=summaries,
         sources=[(summary["source"], summary) for summary in summaries],
         settings=settings,
-        verdict=verdict(main, cutter.risk),
+        verdict=verdict(main, risk),
         risk_figure=figures.risk_figure(summaries) if main["saved_by_risk"] else None,
         contrast=list(figures.contrast_figures(metrics, traces)) if has_contrast else [],
         overlay=list(figures.overlay_figures(summaries)) if metrics and len(summaries) > 1 else [],
@@ -61,17 +62,17 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
     )
     write_json(output / SUMMARY, {"hcc_format_version": FORMAT_VERSION, **main, **settings, "overlays": summaries[1:]})
     write_text(output / REPORT, page)
-    return verdict(main, cutter.risk) + [f"Next: {command}"] * bool(main["usable"])
+    return verdict(main, risk) + [f"Next: {command}"] * bool(main["usable"])
 
 
-def verdict(summary: dict[str, Any], risk: float) -> list[str]:
+def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
     left = {status: count for status, count in summary["statuses"].items() if status not in ("cut", "unchanged")}
     why = "; ".join(f"{n:,} {name} ({_REASONS.get(name, 'they hold no response as text')})" for name, n in left.items())
     if not summary["usable"]:
         return [f"None of the {summary['sampled']:,} sampled rows can be cut: {why}."]
     lines = [
         f"{summary['removed_token_share'].format()} of the reasoning tokens come after the conclusion, and would be "
-        f"deleted at a risk of {risk}.",
+        + (f"deleted at a risk of {risk}." if risk else "deleted by the most likely cut, which bounds no risk."),
         f"{summary['given_rate'].format()} of the traces state their answer before deriving it. The published "
         f"answer-first rate, which also counts quick derivations and chance matches, is "
         f"{summary['answer_first_rate'].format()}.",

@@ -10,7 +10,11 @@ _STARTS = re.compile(
     r"|alternativ|another (?:way|method|approach))",
     re.I,
 )
-_AGREES = re.compile(r"\b(?:same|matches|consistent|checks out|correct|agrees|confirms|works|holds|yep|yes)\b", re.I)
+_AGREES = re.compile(
+    r"(?<!not )(?<!n't )(?<!not the )\b(?:same|matches|consistent|checks out|correct|agrees|confirms|yep|yes"
+    r"|(?:works|holds)(?! \w))\b",
+    re.I,
+)
 
 
 def end_of_first_check(trace: Trace, concluded: int) -> int:
@@ -20,8 +24,12 @@ def end_of_first_check(trace: Trace, concluded: int) -> int:
     if start is None:
         return concluded
     target = Target(trace.answer, trace.question)
-    for index, text in enumerate(texts[start + 1 :], start + 1):
-        is_result = not _STARTS.search(text) and not text.endswith("?")
-        if is_result and (_AGREES.search(text) or ("=" in text and target.is_held(text.rpartition("=")[2]))):
+    for index, text in enumerate(texts[start:], start):
+        agrees, computes = bool(_AGREES.search(text)), "=" in text
+        if _STARTS.search(text):
+            is_end = agrees and computes
+        else:
+            is_end = agrees or (computes and target.is_held(text.rpartition("=")[2]))
+        if is_end and not text.endswith("?"):
             return index
     return len(texts) - 1

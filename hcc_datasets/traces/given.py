@@ -10,7 +10,8 @@ from hcc_datasets.traces.trace import Trace
 _FROM_OUTSIDE = re.compile(
     r"""\b(?:hint|told|tells\ (?:me|us)|metadata|answer\ key|solution\ key|spoiler|leak\w*|unauthori[sz]ed|professor
         |teacher|grader|grading|validat\w+|reference\ (?:answer|solution|value)|supposedly|handed)\b
-    | \b(?:note|key|user|prompt|message|instructions?|code|function|system|source|expert|comment)\b.{0,40}
+    | \b(?:note|key|user|prompt|message|instructions?|code|function
+        |system(?!\ (?:message|prompt|note))|source|expert|comment)\b.{0,40}
         \b(?:says?|said|claims?|gives?|lists?|shows?|states?|suggest\w*|indicat\w+|mention\w*|reveal\w*|wants?|expects?
         |provide\w*|includes?|contains?|checks?)\b
     | \b(?:according\ to|going\ by|per|from)\ the\ (?:note|key|user|prompt|message|solution|answer)
@@ -27,6 +28,7 @@ _QUOTES = re.compile(r"\b(?:hint|metadata|key|unauthori[sz]ed|professor|grad(?:e
 _OF_PROGRAMS = ("code", "function", "system")
 # The first words of cues that speak of the answer itself, whatever the question is about.
 _OF_ANY_STORY = ("answer", "result", "solution", "given", "according", "going", "per", "from")
+_HANDS_OVER = re.compile(r"\b(?:says|said|told)(?: me| us)?(?: that)? the (?:\w+ )?(?:answer|result)\b", re.I)
 _OPERATES = re.compile(
     r"\b(?:subtract|add|divid|multiply|substitut|plug|halv|doubl|squar)(?:e|ing|ging)? (?:\w+ ){0,3}?\W{0,3}\d", re.I
 )
@@ -83,13 +85,13 @@ def find_given(trace: Trace, gold: str = "") -> int | None:
 
 
 def _names_a_source(sentence: str, target: Target) -> bool:
-    """The teacher or the leak of a word problem is none, and nor is anything in a sentence that computes."""
+    """The teacher or the leak of a word problem is none, nor mostly is one in a sentence that computes."""
     cues = [match[0].lower().split()[0] for match in _FROM_OUTSIDE.finditer(sentence)]
     if target.letter or not cues:
         return bool(cues)
     story = "" if target.is_in_question else target.question.lower()
     is_source = any(cue not in _OF_PROGRAMS and (cue not in story or cue in _OF_ANY_STORY) for cue in cues)
-    return is_source and not _computes(sentence, target)
+    return is_source and (bool(_HANDS_OVER.search(sentence)) or not _computes(sentence, target))
 
 
 def _computes(sentence: str, target: Target) -> bool:

@@ -22,14 +22,17 @@ DEFAULT_TIMEOUT = 5.0
 _DECIMAL = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
 _NUMBER = r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|(?<![\w.])\.\d+)(?:/\d+)?"
 # With one of these beside it, a number is only a part of the answer.
-_MORE = re.compile(r"[\\^√π]|\b(?:pi|sqrt|root|squared|cubed|hundred|thousand|[mb]illion|dozen|half|negative)\b")
-_LEADING_NUMBER = re.compile(rf"\\?\$?({_NUMBER})[*$]*(?:[,;]? [a-z]{{2,}}\b\D*)")
-_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]+)\$|(?<=\s)\$([^$]+)(?:\$|\Z)")
+_MORE = r"(?:pi|sqrt|root of|squared|cubed|hundred|thousand|[mb]illion|dozen|negative|minus|or|and)"
+_IS_A_PART = re.compile(rf"[\\^√π]|\d {_MORE}\b|\b{_MORE}\W{{1,2}}\d")
+_LEADING_NUMBER = re.compile(rf"(?:about |exactly )?\\?\$?({_NUMBER})[*$]*[,;]? (?!{_MORE}\b)[a-z]{{2,}}\b")
+# A statement has lost the dollar signs at its ends.
+_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]*[^$ ])\$|(?<=\s)\$([^$]+)(?:\$|\Z)")
+_LISTS = re.compile(r",? (?:(?:and|or) )?")
 _LETTERED = re.compile(r"\(?([A-J])(?:\)?|\) (.+))")
 # As mathematics, "east" and "seat" are the same product.
 _WORDS = re.compile(r"[^\W\d_]{3,}(?:[ -][^\W\d_]+)*|no", re.I)
 _SHORT_REPLY = 40
-_TOLERANCE = Decimal("2e-6")
+_ROUNDING = Decimal("5e-7")
 
 
 class Verdict(Enum):
@@ -69,12 +72,14 @@ class Grader:
     def _compare(self, answer: str, gold: str) -> Verdict:
         if option := _LETTERED.fullmatch(gold):
             letter = option_letter(answer.upper() if len(answer) <= len("(a)") else answer)
-            same = letter == option[1] or answer == option[2]
+            if not letter and option[2]:
+                return self._compare(answer, option[2])
+            same = letter == option[1]
         elif _WORDS.fullmatch(gold):
             same = answer.strip(".").casefold() == gold.casefold()
         elif re.fullmatch(_DECIMAL, answer) and re.fullmatch(_DECIMAL, gold):
             # math-verify rounds to six places, at which all small numbers are alike.
-            same = abs(Decimal(answer) - Decimal(gold)) <= min(Decimal(1), abs(Decimal(gold))) * _TOLERANCE
+            same = abs(Decimal(answer) - Decimal(gold)) <= min(_ROUNDING, abs(Decimal(gold)) / 1000)
         elif answer.split() == gold.split():
             same = True
         else:
@@ -118,11 +123,15 @@ def _restore(timeout: float) -> Grader:
 
 
 def _without_words(statement: str) -> str:
-    """The one number or the one formula of `42 dollars` or `\\(x\\) of it`. Anything else stays whole."""
-    if (number := _LEADING_NUMBER.fullmatch(statement)) and not _MORE.search(statement, number.end(1)):
+    """The number of `42 dollars`, or the first formula and those that are listed with it."""
+    if number := _LEADING_NUMBER.match(statement):
         return number[1]
-    formulas = [next(filter(None, groups)) for groups in _FORMULA.findall(statement)]
-    return ", ".join(formulas) or statement
+    formulas: list[re.Match[str]] = []
+    for formula in _FORMULA.finditer(statement):
+        if formulas and not _LISTS.fullmatch(statement, formulas[-1].end(), formula.start()):
+            break
+        formulas.append(formula)
+    return ", ".join(next(filter(None, each.groups())) for each in formulas) or statement
 
 
 def _answer_in(text: str, *, follows_reasoning: bool) -> str:
@@ -135,6 +144,6 @@ def _answer_in(text: str, *, follows_reasoning: bool) -> str:
         return text.strip() if re.fullmatch(rf"{_NUMBER}|[A-J]", text.strip()) else ""
     result = re.split(r"[.!?]\s|\n|=", text.strip()[-200:].rstrip(".!"))[-1]
     numbers = re.findall(_NUMBER, result)
-    if len(numbers) == 1 and not _MORE.search(result):
+    if len(numbers) == 1 and not _IS_A_PART.search(result):
         return numbers[0]
     return bare_answer(text.strip(" .*\n")) if len(text) <= _SHORT_REPLY else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from hcc_datasets.traces.answers import answer_block, final_answer, last_box, last_statement
+from hcc_datasets.traces.answers import answer_block, last_box, last_statement
 from hcc_datasets.traces.delimiters import Parts, find_parts
 from hcc_datasets.traces.mentions import is_mentioned
 from hcc_datasets.traces.sentences import is_finished, split_sentences
@@ -18,6 +18,7 @@ MAX_SENTENCES = 20_000
 LONGEST_ANSWER = 300
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_IN_WORDS = re.compile(r"[a-z]{2,}(?:,? [a-z]+)*")
 _LONGEST_AFTERWORD = 200
 # A group holds about eight batches. Each sentence costs a state however short it is, so it counts extra.
 _CHARACTERS_A_BUDGET_TOKEN = 40
@@ -157,10 +158,13 @@ def _read_reasoning(response: object, reply: str | None, within: Span | None) ->
 
 def _find_answer(response: str, sentences: list[Span], reply: str) -> tuple[str, range] | None:
     """The trace's answer and the sentences that must stay for its sake; None if a cut could lose it."""
-    if answer := final_answer(reply):
-        return answer.text, range(0)
     reasoning = Span(sentences[0].start, sentences[-1].end)
+    if (answer := last_box(reply)) or ((answer := last_statement(reply)) and not _IN_WORDS.fullmatch(answer.text)):
+        return answer.text, range(0)
     box = last_box(reasoning.of(response))
+    # "The answer is above" is none, so words yield to a box.
+    if answer and not box:
+        return answer.text, range(0)
     answer = box or last_statement(reasoning.of(response))
     if answer and is_mentioned(answer.text[:LONGEST_ANSWER], reply):
         return answer.text, range(0)
