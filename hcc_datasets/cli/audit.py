@@ -66,6 +66,8 @@ def audit(
         "gold_column": gold_column,
     }
 
+    readers: dict[str, tuple[Cleaner, Diagnoser]] = {}
+
     def surveyor_of(corpus: Corpus) -> Surveyor:
         """An overlay, such as a student's outputs, need not have the columns that the flags name."""
 
@@ -73,12 +75,16 @@ def audit(
             names = name if isinstance(name, list) else [name]
             return name if corpus is corpora[0] or set(names) <= set(corpus.schema.names) else None
 
-        common = {flag: own(name) for flag, name in columns.items()}
-        gold = common.pop("gold_column")
-        common |= {"device": device, "dtype": dtype, "token_budget": token_budget}
-        cleaner = Cleaner(cutter, risk=risk, keep_check=keep_check, programming=programming, gold_column=gold, **common)
-        groups = list(filter(own, by or ()))
-        return Surveyor(cleaner, Diagnoser(evaluator, **common), sample, diagnose, seed, groups, own(boundary_column))
+        named = {flag: own(name) for flag, name in columns.items()}
+        # Sources that are read alike share their loaded models.
+        if (key := repr(named)) not in readers:
+            gold = named.pop("gold_column")
+            common: dict[str, Any] = named | {"device": device, "dtype": dtype, "token_budget": token_budget}
+            readers[key] = (
+                Cleaner(cutter, risk=risk, keep_check=keep_check, programming=programming, gold_column=gold, **common),
+                Diagnoser(evaluator, **common),
+            )
+        return Surveyor(*readers[key], sample, diagnose, seed, list(filter(own, by or ())), own(boundary_column))
 
     chosen: dict[str, Any] = {
         "config": config,

@@ -56,10 +56,10 @@ def evaluate(
     if bool(predictions) == bool(benchmark) or bool(benchmark) != bool(model) or (server and not model):
         raise HCCError("Give either a benchmark and --model, or --predictions.")
     from hcc_datasets.columns.reader import Reader
-    from hcc_datasets.corpus.manifest import public_name
     from hcc_datasets.experiments import answering, evaluation
     from hcc_datasets.experiments.benchmarks import BENCHMARKS, Benchmark
     from hcc_datasets.experiments.server import Sampling, Server
+    from hcc_datasets.names import public_name
 
     source = predictions or benchmark or ""
     known = (

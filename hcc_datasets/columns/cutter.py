@@ -18,7 +18,7 @@ from transformers import PreTrainedTokenizerBase
 import hcc_datasets
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import FEATURES, Cut, Prediction, to_columns
-from hcc_datasets.columns.loading import PRESETS, digest, load_cutter, pack, unpack
+from hcc_datasets.columns.loading import digest, load_cutter, locate, pack, unpack
 from hcc_datasets.columns.reader import Reader
 from hcc_datasets.columns.text_work import spare_cores, start_features
 from hcc_datasets.columns.workers import Hardware, settle_threads
@@ -102,9 +102,7 @@ class HCCCutter:
         self._disk_digest: str | None = None
         self._backbone: Backbone | None = None
         if isinstance(model, str | os.PathLike):
-            path = os.path.expanduser(model)
-            is_local = model not in PRESETS and (os.path.exists(path) or path in PRESETS)
-            self._source = os.path.abspath(path) if is_local else path
+            self._source = locate(model)
         elif getattr(getattr(model, "config", None), "model_type", None) == "hcc":
             self._model = model
         elif model is not None:

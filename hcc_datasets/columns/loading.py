@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
 import safetensors.torch
@@ -18,6 +19,13 @@ PRESETS = {"fast": SHIPPED / "fast"}
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 # Fields that say where and by what a config was saved, and have no bearing on a cut.
 _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")
+
+
+def locate(source: str | os.PathLike[str]) -> str:
+    """A name that `load_cutter` reads alike from any working directory. Only a plain string names a preset."""
+    path = os.path.expanduser(source)
+    is_folder = source not in PRESETS and (os.path.exists(path) or path in PRESETS)
+    return os.path.abspath(path) if is_folder else path
 
 
 def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:

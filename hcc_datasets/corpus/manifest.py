@@ -1,9 +1,8 @@
 """`manifest.json`: what an output folder was made from, and with which settings."""
 
 import json
-import os
 import shlex
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -87,11 +86,9 @@ class Manifest:
         chosen = {"config": self.source["config"], "revision": self.source["commit"]}
         chosen |= {"split": splits if splits != ["train"] or self.source["commit"] else None}
         chosen |= {"cutter": self.cutter["name"]}
-        for option in fields(Options):
-            value = getattr(self.options, option.name)
-            is_default = value == getattr(Options(), option.name)
-            if self.options.decision == "risk" if option.name == "risk" else not is_default:
-                chosen[option.name] = value
+        chosen |= {"risk": self.options.risk if self.options.decision == "risk" else None}
+        defaults = asdict(replace(Options(), risk=self.options.risk))
+        chosen |= {name: value for name, value in asdict(self.options).items() if value != defaults[name]}
         return shlex.join(words + as_flags(chosen))
 
 
@@ -101,11 +98,6 @@ def as_flags(options: dict[str, Any]) -> list[str]:
         for each in filter(None, value if isinstance(value, list) else [value]):
             words += [_flag(name)] if each is True else [_flag(name), str(each)]
     return words
-
-
-def public_name(name: str | None) -> str | None:
-    """A Hub name as it is, and a local one without the folders above it."""
-    return Path(name).expanduser().resolve().name if name and os.path.exists(os.path.expanduser(name)) else name
 
 
 def _flag(name: str) -> str:

@@ -10,12 +10,13 @@ from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.loading import digest
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import CUTTER, DROPPED, Folder, check_output
-from hcc_datasets.corpus.manifest import Manifest, Options, public_name
+from hcc_datasets.corpus.manifest import Manifest, Options
 from hcc_datasets.corpus.publishing import Destination
 from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.shards import Worker, clean_shards
 from hcc_datasets.corpus.sources import Source
 from hcc_datasets.errors import HCCError
+from hcc_datasets.names import public_name
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hcc_datasets.columns.reader import Reader
-from hcc_datasets.corpus.manifest import public_name
 from hcc_datasets.corpus.reading import read_rows
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments import evalplus, scoring
@@ -16,8 +15,9 @@ from hcc_datasets.experiments.benchmarks import Benchmark, seen_in_training
 from hcc_datasets.experiments.journal import Entry, Journal, claim
 from hcc_datasets.experiments.problems import digest_of, digest_of_problems, question_of, read_problems
 from hcc_datasets.experiments.prompts import messages_for
-from hcc_datasets.experiments.server import Sampling, without_folders
+from hcc_datasets.experiments.server import Sampling
 from hcc_datasets.experiments.trained import finished_training, training_questions, weights_digest
+from hcc_datasets.names import public_name, served_name
 from hcc_datasets.traces.paths import Row
 from hcc_datasets.traces.selection import Selection
 
@@ -59,7 +59,7 @@ class Asked:
 
     def settings(self) -> dict[str, Any]:
         model = {
-            "model": public_name(self.model) if self.folder else without_folders(self.model),
+            "model": public_name(self.model) if self.folder else served_name(self.model),
             "weights": self.folder and weights_digest(self.folder),
         }
         return {**model, **asdict(self.sampling), "system": self.system, "seed": self.seed}

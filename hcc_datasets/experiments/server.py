@@ -3,10 +3,10 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from hcc_datasets.errors import HCCError, require
+from hcc_datasets.names import served_name
 from hcc_datasets.traces.delimiters import in_think_tags
 from hcc_datasets.traces.exchanges import read_value
 
@@ -56,7 +56,7 @@ class Server:
     @property
     def name(self) -> str:
         """What files call the model. A server often knows it by a path."""
-        return without_folders(self.model)
+        return served_name(self.model)
 
     def ask(self, messages: list[dict[str, str]], sampling: Sampling, *, seed: int | None = None) -> Reply:
         for attempt in range(_EMPTY_TRIES):
@@ -107,14 +107,6 @@ class Server:
             raise RequestFailed(f"HTTP {error.status_code}") from None
         except ValueError:
             raise RequestFailed("unreadable reply") from None
-
-
-def without_folders(model: str) -> str:
-    return (
-        PureWindowsPath(model).name
-        if model.startswith(("/", "~", ".")) or "\\" in model or model.count("/") > 1
-        else model
-    )
 
 
 def _read(completion: Any) -> Reply | None:

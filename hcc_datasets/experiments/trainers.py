@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import torch
 from transformers import TrainingArguments
 
-from hcc_datasets.corpus.manifest import public_name
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.journal import claim
 from hcc_datasets.experiments.students import Student
@@ -23,6 +22,7 @@ from hcc_datasets.experiments.trained import (
     weights_digest,
 )
 from hcc_datasets.model.devices import DTYPES, pick_device, pick_dtype
+from hcc_datasets.names import public_name
 from hcc_datasets.storage import write_json, write_lines
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)

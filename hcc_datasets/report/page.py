@@ -7,7 +7,7 @@ from typing import Any
 
 import hcc_datasets
 from hcc_datasets.columns.loading import digest
-from hcc_datasets.corpus.manifest import public_name
+from hcc_datasets.names import public_name
 from hcc_datasets.report import figures
 from hcc_datasets.report.summary import summarise
 from hcc_datasets.report.survey import Case, Survey, Surveyor

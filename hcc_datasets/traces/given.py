@@ -91,12 +91,11 @@ def _names_a_source(sentence: str, target: Target) -> bool:
         return bool(cues)
     story = "" if target.is_in_question else target.question.lower()
     is_source = any(cue not in _OF_PROGRAMS and (cue not in story or cue in _OF_ANY_STORY) for cue in cues)
-    return is_source and (bool(_HANDS_OVER.search(sentence)) or not _computes(sentence, target))
+    return is_source and (bool(_HANDS_OVER.search(sentence)) or not _computes(plain(sentence), target))
 
 
-def _computes(sentence: str, target: Target) -> bool:
-    """The answer's own operators are no working."""
-    text = plain(sentence)
+def _computes(text: str, target: Target) -> bool:
+    """Of plain text. The answer's own operators are no working."""
     rest = target.without(text)
     is_equation = rest.count("#") > 1 and "=" in rest
     return bool(_COMPUTES.search(text if is_equation else rest) or _OPERATES.search(rest))
@@ -116,9 +115,10 @@ def _is_unearned(trace: Trace, index: int, target: Target) -> bool:
     foresees, infers = bool(_FORESEES.search(sentence)), index > 0 and bool(_INFERS.match(sentence))
     if target.letter:
         return index < 2 and not infers
-    rest = target.without(plain(sentence))
+    text = plain(sentence)
+    rest = target.without(text)
     before = plain(trace.response[trace.sentences[0].start : trace.sentences[index].start])
-    if _computes(sentence, target) or (_OPERATES.search(before) and not foresees):
+    if _computes(text, target) or (_OPERATES.search(before) and not foresees):
         return False
     worked_out = set(numbers(before)) - {*numbers(plain(trace.question)), *numbers(" ".join(target.parts))}
     if foresees or _ANSWERS.search(sentence):
