@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from hcc_datasets.model.decision import first_safe, soften, threshold_for
+from hcc_datasets.model.decision import first_safe, rule_for, soften, threshold_for, worth_the_risk
 from hcc_datasets.traces.trace import parse_trace
 from hcc_datasets.training.calibration import calibrate, fit_temperature, premature_below
 from hcc_datasets.training.labels import LabelledTrace
@@ -18,6 +20,29 @@ def labelled(earliest, ideal, problem="p"):
 def test_the_cut_waits_until_the_conclusion_is_likely_enough():
     probabilities = np.array([0.5, 0.125, 0.25, 0.125])
     assert [first_safe(probabilities, threshold) for threshold in (0, 0.5, 0.7, 0.9, 1)] == [0, 1, 2, 3, 3]
+
+
+def test_a_cheap_wait_is_taken_and_a_dear_one_is_not():
+    """Both traces are 90% sure of sentence 1. The doubt ends one sentence later, or at the last of twenty."""
+    soon, late = np.zeros((2, 20))
+    soon[[1, 2]] = late[[1, 19]] = 0.9, 0.1
+    assert [worth_the_risk(p, 0.5) for p in (soon, late)] == [2, 1]
+    # 0.9 * 18/20 removed pays for a risk of 0.1 up to odds of 8.1 to 1.
+    assert [worth_the_risk(late, odds / (odds + 1)) for odds in (8, 8.2)] == [1, 19]
+
+
+@given(st.lists(st.integers(0, 1000), min_size=1, max_size=30).filter(any), st.lists(st.integers(0, 99), min_size=2))
+def test_a_higher_threshold_never_cuts_earlier_and_the_highest_cuts_nothing(weights, percents):
+    probabilities = np.array(weights) / sum(weights)
+    cuts = [worth_the_risk(probabilities, percent / 100) for percent in [*sorted(percents), 100]]
+    assert cuts == sorted(cuts)
+    assert cuts[-1] == len(weights) - 1
+
+
+def test_a_curve_is_read_with_the_rule_that_it_was_made_for():
+    probabilities, curve = np.array([0.6, 0.4, 0, 0]), [0.5] * 99
+    assert rule_for(0.03, {"curve": curve})(probabilities) == 0
+    assert rule_for(0.03, {"curve": curve, "rule": "worth_the_risk"})(probabilities) == 1
 
 
 def test_the_threshold_counts_one_unseen_row_as_premature():
@@ -37,12 +62,12 @@ def test_a_cut_between_the_two_labels_is_safe_and_earns_no_extra():
 
 @pytest.mark.parametrize("risk", [0.05, 0.2])
 def test_the_risk_holds_on_new_rows_for_a_head_that_knows_nothing(risk):
-    rng, ruler = np.random.default_rng(0), Ruler.of(labelled(2, 2))
-    premature = []
+    rng, ruler = np.random.default_rng(0), Ruler.of(labelled(1, 1))
+    rows = rng.dirichlet([9, 1, 1, 1], 500)
+    limits, premature = np.array([premature_below(ruler, row) for row in rows]), []
     for _ in range(2000):
-        *known, new = rng.dirichlet(np.ones(4), 40)
-        curve = sorted((premature_below(ruler, row) for row in known), reverse=True)
-        premature.append(first_safe(new, threshold_for(risk, curve)) < 2)
+        *known, new = rng.choice(len(rows), 40, replace=False)
+        premature.append(worth_the_risk(rows[new], threshold_for(risk, sorted(limits[known], reverse=True))) < 1)
     assert np.mean(premature) == pytest.approx(risk, abs=3 * np.sqrt(risk / 2000))
 
 
@@ -51,7 +76,8 @@ def test_reported_scores_never_use_a_problems_own_rows():
     rows = [labelled(2, 2, "hard")] * 5 + [labelled(2, 2, str(index)) for index in range(45)]
     probabilities = [np.array([0.9, 0, 0.1, 0])] * 5 + [np.array([0.25, 0, 0.75, 0])] * 45
     calibration = calibrate(rows, probabilities, fit_confidence=False)
-    assert threshold_for(0.05, calibration["curve"]) == pytest.approx(0.9, abs=1e-5)
+    # Stopping at the first sentence gains 0.9 * 3/4 - 1/4 over the third, at a risk of 0.1: odds of 4.25.
+    assert threshold_for(0.05, calibration["curve"]) == pytest.approx(4.25 / 5.25, abs=1e-5)
     assert calibration["scores"]["risk 0.05"]["premature"] == 0.1
 
 

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import tee
 from typing import Any
 
@@ -25,7 +25,7 @@ from hcc_datasets.columns.workers import Hardware, settle_threads
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
-from hcc_datasets.model.decision import DECISIONS, default_risk, first_safe, later_than, lowest_risk, threshold_for
+from hcc_datasets.model.decision import DECISIONS, default_risk, later_than, lowest_risk, rule_for
 from hcc_datasets.model.devices import pick_token_budget
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.checks import end_of_first_check
@@ -229,7 +229,7 @@ class HCCCutter:
                 f"This cutter's {len(curve)} calibration traces cannot vouch for risk={risk}. Give a risk of "
                 f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
             )
-        return partial(first_safe, threshold=threshold_for(risk, curve))
+        return rule_for(risk, config.calibration)
 
     def _backbone_on(self, rank: int | None) -> Backbone:
         device, dtype = self.options.hardware.settle(rank)

@@ -4,7 +4,8 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+# Format 2 names the rule of its calibration, which a reader of format 1 would overlook.
+FORMAT_VERSION = 2
 POOLINGS = ("last", "mean", "mean_last")
 
 
@@ -32,6 +33,7 @@ class HCCConfig(PreTrainedConfig):
         encoder_layers: int = 2,
         latent_size: int = 32,
         dropout: float = 0.2,
+        cue_dropout: float = 0.0,
         state_dropout: float = 0.5,
         state_blackout: float = 0.0,
         lambda_del: float = 0.02,
@@ -40,7 +42,7 @@ class HCCConfig(PreTrainedConfig):
         lambda_geo: float = 0.005,
         decision: str = "most_likely",
         calibration: dict[str, Any] | None = None,
-        format_version: int = FORMAT_VERSION,
+        format_version: int = 1,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:
@@ -64,6 +66,7 @@ class HCCConfig(PreTrainedConfig):
         self.encoder_layers = encoder_layers
         self.latent_size = latent_size
         self.dropout = dropout
+        self.cue_dropout = cue_dropout
         self.state_dropout = state_dropout
         self.state_blackout = state_blackout
         self.lambda_del = lambda_del

@@ -1,7 +1,9 @@
 """From cut probabilities to the last sentence to keep."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ DEFAULT_RISK = 0.03
 # What a cutter with too few calibration rows for the default may fall back to.
 HIGHEST_DEFAULT_RISK = 0.05
 DECISIONS = ("risk", "most_likely")
+RULE = "worth_the_risk"
 
 
 def concluded_by(probabilities: np.ndarray) -> np.ndarray:
@@ -17,7 +20,7 @@ def concluded_by(probabilities: np.ndarray) -> np.ndarray:
 
 
 def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    """Divide the log-odds of `concluded_by` by `temperature`. Their order stays, and so does every cut by risk."""
+    """Divide the log-odds of `concluded_by` by `temperature`. Their order stays."""
     probabilities = probabilities.astype(np.float64)
     before = np.cumsum(probabilities) ** (1 / temperature)
     after = np.append(np.cumsum(probabilities[:0:-1])[::-1], 0) ** (1 / temperature)
@@ -33,9 +36,25 @@ def later_than(probabilities: np.ndarray, sentence: int | None) -> np.ndarray:
     return (later / later.sum()).astype(np.float32)
 
 
+def worth_the_risk(probabilities: np.ndarray, threshold: float) -> int:
+    """The cut that removes the largest expected share of the sentences, less a price for the risk of being premature.
+
+    The price is the odds of `threshold`. A higher one never cuts earlier, as calibration needs, and 1 cuts nothing.
+    """
+    risk = np.append(0, np.cumsum(probabilities[:0:-1], dtype=np.float64))
+    removed = np.arange(len(risk)) / len(risk)
+    return len(risk) - 1 - int(((1 - threshold) * (1 - risk) * removed - threshold * risk).argmax())
+
+
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
     """The first sentence by which the conclusion has happened with a probability above `threshold`, or the last."""
     return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)
+
+
+def rule_for(risk: float, calibration: Mapping[str, Any]) -> Callable[[np.ndarray], int]:
+    """A curve holds only for the rule that it was measured with. Format 1 names none, and used `first_safe`."""
+    rule = worth_the_risk if calibration.get("rule") == RULE else first_safe
+    return partial(rule, threshold=threshold_for(risk, calibration["curve"]))
 
 
 def lowest_risk(curve: Sequence[float]) -> float:

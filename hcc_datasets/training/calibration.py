@@ -1,19 +1,21 @@
 """Calibrate the risk dial, and measure it on rows that did not set their own threshold."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hcc_datasets.model.decision import (
-    concluded_by,
+    RULE,
     default_risk,
-    first_safe,
     later_than,
     lowest_risk,
+    rule_for,
     soften,
     threshold_for,
+    worth_the_risk,
 )
 from hcc_datasets.traces.cues import compute_cues
 from hcc_datasets.traces.given import find_given
@@ -23,6 +25,7 @@ from hcc_datasets.training.scores import Ruler, score
 REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
 # A head is only ever made less sure: a few rows without an error are no proof that it should be surer.
 TEMPERATURES = np.linspace(1, 4, 61)
+_STEPS = 10**6
 
 
 def calibrate(
@@ -42,16 +45,17 @@ def calibrate(
         "longest_characters": max(lengths),
         "scores": _scores(rows, probabilities, curve, lambda risk: cross_fit(rows, probabilities, limits, risk)),
         "temperature": temperature,
+        "rule": RULE,
         "curve": curve,
     }
 
 
 def held_out_scores(
-    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], curve: Sequence[float]
+    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], calibration: dict[str, Any]
 ) -> dict[str, Any]:
     """On rows that neither trained nor calibrated the head."""
     later = after_given(rows, probabilities)
-    scores = _scores(rows, later, curve, lambda risk: [first_safe(p, threshold_for(risk, curve)) for p in later])
+    scores = _scores(rows, later, calibration["curve"], lambda risk: list(map(rule_for(risk, calibration), later)))
     return {"rows": len(rows), "problems": len({row.problem for row in rows}), "scores": scores}
 
 
@@ -78,7 +82,7 @@ def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]
     threshold = threshold_for(default_risk(curve), curve)
     losses = np.zeros_like(TEMPERATURES)
     for ruler, p in zip(rulers, probabilities, strict=True):
-        kept = first_safe(p, threshold)
+        kept = worth_the_risk(p, threshold)
         before, after = p[: kept + 1].sum(dtype=float), p[kept + 1 :].sum(dtype=float)
         if before and after:
             log_odds = math.log(before / after) / TEMPERATURES
@@ -88,8 +92,8 @@ def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]
 
 def premature_below(ruler: Ruler, probabilities: np.ndarray) -> float:
     """The threshold below which this row is cut prematurely, rounded up to keep the config short."""
-    safe = ruler.first_safe
-    return math.ceil(concluded_by(probabilities)[safe - 1] * 1e6) / 1e6 if safe else 0.0
+    step = bisect_left(range(_STEPS), ruler.first_safe, key=lambda step: worth_the_risk(probabilities, step / _STEPS))
+    return step / _STEPS
 
 
 def cross_fit(
@@ -99,7 +103,7 @@ def cross_fit(
     order = np.argsort(-limits)
     names, problem_of = np.unique([row.problem for row in rows], return_inverse=True)
     thresholds = [threshold_for(risk, limits[order[problem_of[order] != left_out]]) for left_out in range(len(names))]
-    return [first_safe(p, thresholds[problem]) for p, problem in zip(probabilities, problem_of, strict=True)]
+    return [worth_the_risk(p, thresholds[problem]) for p, problem in zip(probabilities, problem_of, strict=True)]
 
 
 def first_mention(row: LabelledTrace) -> int:

@@ -12,6 +12,7 @@ from transformers import AutoConfig
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import explain_missing_backbone, pinned
+from hcc_datasets.model.configuration_hcc import FORMAT_VERSION
 from hcc_datasets.model.decision import HIGHEST_DEFAULT_RISK
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import calibrate, held_out_scores
@@ -72,9 +73,9 @@ def train_cutter(
     calibration = calibrate(
         split.calibration, predict(model, split.calibration, cache), fit_confidence=config.decision == "risk"
     )
-    model.config.calibration, model.card = calibration, None
+    model.config.calibration, model.config.format_version, model.card = calibration, FORMAT_VERSION, None
     if split.test:
-        calibration["test"] = held_out_scores(split.test, predict(model, split.test, cache), calibration["curve"])
+        calibration["test"] = held_out_scores(split.test, predict(model, split.test, cache), calibration)
     calibration["trained_on"] = {"rows": len(split.training), "from_a_cutter": isinstance(start, HCCModel)}
     calibration["editors"] = sorted(
         {str(row.fields["editor"]) for row in split.training + split.calibration if "editor" in row.fields}
