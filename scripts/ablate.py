@@ -1,7 +1,8 @@
 """What each part of the head is worth: python scripts/ablate.py TRAIN.jsonl CALIBRATION.jsonl CACHE_FOLDER [NAME ...]
 
 Trains the default recipe with one change at a time, and prints a line of JSON for each. `generators` instead holds a
-third of the generators out at a time, from training and calibration, and tests on their traces in TRAIN.
+third of the generators out at a time, from training and calibration, and tests on their traces in TRAIN, the long ones
+also apart.
 """
 
 import json
@@ -10,9 +11,11 @@ from collections import Counter
 from pathlib import Path
 
 from hcc_datasets.model.devices import pick_device
+from hcc_datasets.training.cache import StateCache
+from hcc_datasets.training.calibration import held_out_scores
 from hcc_datasets.training.recipes import RECIPES
 from hcc_datasets.training.splits import read_split
-from hcc_datasets.training.train import make_config, train_cutter
+from hcc_datasets.training.train import make_config, predict, train_cutter
 
 VARIANTS = {
     "default": {},
@@ -26,6 +29,7 @@ VARIANTS = {
     "no-cues": {"cues": [], "state_blackout": 0.0},
 }
 FOLDS = 3
+LONG = 20_000
 
 
 def main(labels: Path, calibration: Path, cache: Path, *names: Path) -> None:
@@ -39,13 +43,11 @@ def main(labels: Path, calibration: Path, cache: Path, *names: Path) -> None:
             splits = [read_split([labels], [calibration], test_on=fold) for fold in folds]
         for split in splits:
             config, seed = make_config(recipe, **VARIANTS[name]), int(name == "another-seed")
-            found = train_cutter(split, config, recipe, cache_folder=cache, device=device, seed=seed).config.calibration
-            print(
-                json.dumps(
-                    {"variant": name, "trained_on": len(split.training), **found.get("test", found), "curve": None}
-                ),
-                flush=True,
-            )
+            model = train_cutter(split, config, recipe, cache_folder=cache, device=device, seed=seed)
+            found, line = model.config.calibration, {"variant": name, "trained_on": len(split.training)}
+            if long := [row for row in split.test if row.trace.length > LONG]:
+                line["long"] = held_out_scores(long, predict(model, long, StateCache(cache, config, device)), found)
+            print(json.dumps({**line, **found.get("test", found), "curve": None}), flush=True)
 
 
 if __name__ == "__main__":

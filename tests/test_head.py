@@ -107,6 +107,17 @@ def test_the_loss_reaches_every_weight(make_tiny_model):
     assert {name for name, weight in model.named_parameters() if not weight.grad.any()} <= {"cut_head.bias"}
 
 
+def test_training_hides_a_cue_for_a_whole_trace_and_cutting_hides_none(make_tiny_model):
+    model = make_tiny_model(cue_dropout=0.5)
+    cues, seen = torch.ones(4, 5, len(model.config.cues)), []
+    model.cue_input.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0] == 0))
+    for mode in (model.train, model.eval):
+        mode()(torch.randn(4, 5, 32), cues)
+    assert 0.3 < seen[0].float().mean() < 0.7
+    assert (seen[0] == seen[0][:, :1]).all()
+    assert not seen[1].any()
+
+
 def test_a_head_that_reads_cues_does_not_run_without_them(make_tiny_model):
     with pytest.raises(ValueError, match="Pass cues="):
         make_tiny_model()(torch.randn(1, 3, 32))

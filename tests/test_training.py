@@ -87,7 +87,8 @@ def test_no_problem_is_on_both_sides(tmp_path):
 def test_a_planted_answer_leaves_the_cut_on_the_same_sentence(tmp_path):
     rows, _ = read_labels([write(tmp_path / "labels.jsonl", make_rows(40))])
     planted = plant_answers(rows, share=0.5, seed=0)
-    assert len(planted) == 20
+    assert 10 < len(planted) < 30
+    assert planted == [*plant_answers(rows[:9], share=0.5, seed=0), *plant_answers(rows[9:], share=0.5, seed=0)]
     for row in planted:
         conclusion = row.trace.sentences[row.last_kept]
         assert conclusion.of(row.trace.response) == f"So the sum is {row.trace.answer}."

@@ -196,11 +196,12 @@ class HCCModel(PreTrainedModel):
         return [found[index] for index in range(len(states))]
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
-        # Wide states let a head memorise a small training set. So training hides some of their features for the
-        # length of a trace, and for some traces all of them.
-        states = nn.functional.dropout1d(self.state_scaler(states).mT, self.config.state_dropout, self.training).mT
-        hidden = self.state_input(states)
-        if self.training or not self.config.reads_states:
+        # A head would memorise a small training set. So training hides some states' features and some cues for the
+        # length of a trace, and for some traces all the states.
+        hidden = self.start_state.new_zeros(*states.shape[:2], self.config.hidden_size)
+        if self.config.reads_states:
+            hidden = self.state_input(self._hide(self.state_scaler(states), self.config.state_dropout))
+        if self.training:
             hidden = hidden * (torch.rand_like(hidden[:, :1, :1]) >= self.config.state_blackout)
         if self.config.cues:
             if cues is None:
@@ -208,8 +209,11 @@ class HCCModel(PreTrainedModel):
                     f"This cutter also reads {len(self.config.cues)} cues a sentence. Pass cues=, from "
                     "hcc_datasets.traces.cues.compute_cues, or let hcc_datasets.HCCCutter do it."
                 )
-            hidden = hidden + self.cue_input(self.cue_scaler(cues))
+            hidden = hidden + self.cue_input(self._hide(self.cue_scaler(cues), self.config.cue_dropout))
         return self.dropout(hidden)
+
+    def _hide(self, features: Tensor, share: float) -> Tensor:
+        return nn.functional.dropout1d(features.mT, share, self.training).mT
 
 
 def pad(rows: Sequence[Tensor]) -> Tensor:

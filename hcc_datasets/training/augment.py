@@ -28,10 +28,12 @@ _EARLY_SENTENCES = 6
 
 def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> list[LabelledTrace]:
     """Copies of some rows with the answer given away early on: a given answer is no conclusion, so the cut stays."""
-    rng = random.Random(seed)
-    candidates = [row for row in rows if row.trace.answer and row.trace.sentences[0].end < row.earliest_end]
     planted = []
-    for row in rng.sample(candidates, round(share * len(candidates))):
+    for row in rows:
+        # Each row draws for itself, so that its copy, and so the cached states, stay when other labels are added.
+        rng = random.Random(f"{seed} {row.trace.response}")
+        if rng.random() >= share or not row.trace.answer or row.trace.sentences[0].end >= row.earliest_end:
+            continue
         starts = [sentence.start for sentence in row.trace.sentences if sentence.end < row.earliest_end]
         at = rng.choice(starts[:_EARLY_SENTENCES])
         giveaway = rng.choice(_GIVEAWAYS).format(rng.choice(_WRAPPERS).format(row.trace.answer))
