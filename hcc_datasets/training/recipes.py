@@ -27,7 +27,7 @@ RECIPES = {
         config={
             "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
             "backbone_revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-            "backbone_layers": 4,
+            "backbone_layers": 3,
             "window": 256,
             "pooling": "mean",
             "cues": cue_names(),
