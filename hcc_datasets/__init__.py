@@ -9,17 +9,17 @@ if TYPE_CHECKING:
     from hcc_datasets.columns.answer_first import AnswerFirst, afr
     from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
     from hcc_datasets.columns.diagnoser import Diagnoser, diagnose
-    from hcc_datasets.columns.rates import answer_first_rate
     from hcc_datasets.columns.segmenter import Segmenter, segment
     from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.contrast import corpus_statistics
     from hcc_datasets.corpus.in_memory import clean_dataset
+    from hcc_datasets.corpus.rates import answer_first_rate
     from hcc_datasets.metrics import metric_path
     from hcc_datasets.model import HCCConfig, HCCModel
     from hcc_datasets.report.viewer import view
     from hcc_datasets.traces.grading import Grader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AnswerFirst",
     "Cleaner",
@@ -51,7 +51,7 @@ _HOMES = {
     "segment": "columns.segmenter",
     "AnswerFirst": "columns.answer_first",
     "afr": "columns.answer_first",
-    "answer_first_rate": "columns.rates",
+    "answer_first_rate": "corpus.rates",
     "Grader": "traces.grading",
     "Diagnoser": "columns.diagnoser",
     "diagnose": "columns.diagnoser",

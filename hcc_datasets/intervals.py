@@ -1,6 +1,7 @@
 """95% intervals."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 RESAMPLES = 2000
+_AT_ONCE = 50
 
 
 class Estimate(NamedTuple):
@@ -32,10 +34,12 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
     """A percentile interval. The columns hold one value for each unit, and are resampled together."""
     if len(columns[0]) < 2:
         return Estimate(float(statistic(*columns))) if len(columns[0]) else Estimate()
-    rng, count = np.random.default_rng(seed), len(columns[0])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        picks = (rng.integers(count, size=count) for _ in range(RESAMPLES))
-        drawn = np.array([statistic(*(column[pick] for column in columns)) for pick in picks])
+    # A resample can leave a ratio with nothing to divide by. The interval is that of the others.
+    with np.errstate(invalid="ignore", divide="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", stats.DegenerateDataWarning)
+        drawn = stats.bootstrap(
+            columns, statistic, n_resamples=RESAMPLES, batch=_AT_ONCE, paired=True, method="percentile", rng=seed
+        ).bootstrap_distribution
         value, drawn = float(statistic(*columns)), drawn[np.isfinite(drawn)]
     return Estimate(value, *map(float, np.quantile(drawn, [0.025, 0.975]))) if len(drawn) else Estimate(value)
 

@@ -47,7 +47,7 @@ def main(labels: Path, calibration: Path, cache: Path, *names: Path) -> None:
             found, line = model.config.calibration, {"variant": name, "trained_on": len(split.training)}
             if long := [row for row in split.test if row.trace.length > LONG]:
                 line["long"] = held_out_scores(long, predict(model, long, StateCache(cache, config, device)), found)
-            print(json.dumps({**line, **found.get("test", found), "curve": None}), flush=True)
+            print(json.dumps({**found.get("test", found), **line, "curve": None}), flush=True)
 
 
 if __name__ == "__main__":

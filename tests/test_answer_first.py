@@ -271,6 +271,12 @@ def test_even_an_eager_cutter_never_stops_at_a_given_answer(make_tiny_model, rep
     assert shown.index("There are 84 rolls") < shown.index('class="line removed"')
 
 
+def test_a_view_shows_the_excision_that_cleaning_would_make():
+    row = {"question": QUESTION, "response": think(PLANTED)}
+    kept, excised = (view(row, "fast", answer_first=action).html for action in ("keep", "excise"))
+    assert excised.count('class="line removed') == kept.count('class="line removed') + 1
+
+
 ROWS = [{"id": n, "question": QUESTION, "response": think(WHOLE if n in (2, 5) else PLANTED)} for n in range(6)]
 
 

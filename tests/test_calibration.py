@@ -39,10 +39,17 @@ def test_a_higher_threshold_never_cuts_earlier_and_the_highest_cuts_nothing(weig
     assert cuts[-1] == len(weights) - 1
 
 
+def test_a_likely_premature_cut_is_not_taken_even_for_free():
+    assert worth_the_risk(np.array([0.4, 0, 0, 0.6]), 0) == 3
+    assert worth_the_risk(np.array([0.6, 0, 0, 0.4]), 0) == 0
+
+
 def test_a_curve_is_read_with_the_rule_that_it_was_made_for():
     probabilities, curve = np.array([0.6, 0.4, 0, 0]), [0.5] * 99
     assert rule_for(0.03, {"curve": curve})(probabilities) == 0
     assert rule_for(0.03, {"curve": curve, "rule": "worth_the_risk"})(probabilities) == 1
+    with pytest.raises(OSError, match=r"unknown rule, 'newer'\. Upgrade"):
+        rule_for(0.03, {"curve": curve, "rule": "newer"})
 
 
 def test_the_threshold_counts_one_unseen_row_as_premature():

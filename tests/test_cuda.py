@@ -27,9 +27,9 @@ def test_cuda_agrees_with_the_cpu():
     [on_cpu], [on_gpu] = backbone(torch.device("cpu")).states([tokens]), backbone(device).states([tokens])
     assert on_gpu.is_cuda
     torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-2, rtol=1e-2)
-    expected = head.cut_probabilities(on_cpu, torch.empty(49, 0))
+    expected = head.batch_cut_probabilities([on_cpu], [torch.empty(49, 0)])
     np.testing.assert_allclose(
-        head.to(device).cut_probabilities(on_gpu, torch.empty(49, 0)), expected, atol=1e-3, rtol=0
+        head.to(device).batch_cut_probabilities([on_gpu], [torch.empty(49, 0)]), expected, atol=1e-3, rtol=0
     )
 
 

@@ -24,9 +24,15 @@ def test_its_cutter_cuts_as_it_did_at_the_risk_that_its_few_rows_allow(old, tmp_
     assert cut["hcc_response"] == [row["response"] for row in old] != [row["response"] for row in rows]
 
 
-def test_its_probabilities_are_reused(old, hcc):
+@pytest.mark.parametrize("name", [None, "fast"])
+def test_its_probabilities_are_reused_and_its_cutter_is_not_taken_for_todays(old, hcc, tmp_path, name):
+    path = tmp_path / "cleaned-1/manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["cutter"]["name"] = name
+    path.write_text(json.dumps(manifest))
     hcc("clean", "source.jsonl", "--output", "again", "--reuse", "cleaned-1")
     assert load_dataset("again", split="train").to_list() == old
+    assert "--cutter ./cutter" in (tmp_path / "again/README.md").read_text(encoding="utf-8")
 
 
 def test_a_stopped_run_is_finished(old, hcc, tmp_path):

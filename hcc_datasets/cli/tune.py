@@ -44,9 +44,9 @@ def arms(
     from hcc_datasets.columns.reader import Reader
     from hcc_datasets.corpus.reading import read_rows
     from hcc_datasets.experiments.arms import write_arms
-    from hcc_datasets.experiments.examples import counted, read_examples
+    from hcc_datasets.experiments.examples import correct_ones, counted, read_examples
     from hcc_datasets.experiments.students import Student, tokenized
-    from hcc_datasets.traces.grading import Grader, Verdict
+    from hcc_datasets.traces.grading import Grader
 
     grader = Grader() if only_correct else None
     made = HCCCutter(cutter, risk=risk, keep_check=keep_check, device=device)
@@ -54,9 +54,7 @@ def arms(
     reader = Reader.of(question_column, response_column, reasoning_column, None)
     examples, left_out = read_examples(rows, reader, gold_column)
     if grader:
-        verdicts = [grader.grade(example.response, gold=example.gold) for example in examples]
-        left_out.update(verdict.value for verdict in verdicts if verdict is not Verdict.CORRECT)
-        examples = [example for example, verdict in zip(examples, verdicts, strict=True) if verdict is Verdict.CORRECT]
+        examples = correct_ones(examples, grader, left_out)
     if student:
         examples = [example for example, _ in tokenized(examples, Student.open(student), max_length, left_out)]
     if not examples:

@@ -143,11 +143,12 @@ class Cleaner:
     def layout_of(self, rows: Sequence[Row]) -> Layout:
         return self.layout or self.cutter.options.reader.columns.detect(rows)
 
-    def _cut(self, found: Found, known: Mapping[Key, Prediction]) -> Cut:
+    def cut(self, found: Found, prediction: Prediction | None) -> Cut:
+        """One trace's repairs. A trace that is left alone has no prediction."""
         trace, excised = found.trace, found.excision.deleted
         if isinstance(trace, Status):
-            return Cut.left_alone(trace, None)
-        prediction = found.guarded(known[cast(Key, found.key)])
+            return Cut.left_alone(trace, found.exchange.response)
+        prediction = found.guarded(cast(Prediction, prediction))
         cut = self.cutter.decide(trace, prediction)
         if excised and self.answer_first == "excise":
             return cut.without(excised, trace, prediction.token_counts)
@@ -155,7 +156,7 @@ class Cleaner:
 
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
         is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
-        pairs = [(each, self._cut(each, known)) for each in found]
+        pairs = [(each, self.cut(each, known[each.key] if each.key else None)) for each in found]
         if is_dropped:
             pairs = [(each, replace(cut, status=Status.DROPPED.value, deleted=())) for each, cut in pairs]
         firsts = {each.key: (each, cut) for each, cut in reversed(pairs) if each.key}

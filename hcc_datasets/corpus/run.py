@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hcc_datasets
 from hcc_datasets.columns.cutter import HCCCutter
-from hcc_datasets.columns.loading import digest
+from hcc_datasets.columns.loading import PRESETS, digest, load_cutter
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import CUTTER, DROPPED, Folder, check_output
 from hcc_datasets.corpus.manifest import Manifest, Options
@@ -98,11 +98,18 @@ def _manifest(job: Job, corpus: Corpus, notes: list[str]) -> Manifest:
     source = {name: getattr(corpus.source, name) for name in ("names", "config", "commit", "licence")}
     return Manifest(
         source={**source, "digest": corpus.digest(), "splits": corpus.sizes},
-        cutter={"name": public_name(job.cutter_name), "digest": digest(job.cutter.model)},
+        cutter=_cutter_of(job),
         options=replace(job.options, tokenizer=public_name(job.options.tokenizer), only=sorted(job.options.only)),
         package_version=hcc_datasets.__version__,
         notes=notes,
     )
+
+
+def _cutter_of(job: Job) -> dict[str, str | None]:
+    """An older release's cutter, or a folder called as a preset is, goes by the output's own copy of it."""
+    name, found = public_name(job.cutter_name), digest(job.cutter.model)
+    is_another = name in (None, *PRESETS) and found != digest(load_cutter(name))
+    return {"name": "./cutter" if is_another else name, "digest": found}
 
 
 def _check_reuse(earlier: Folder, manifest: Manifest) -> None:

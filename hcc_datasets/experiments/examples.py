@@ -10,6 +10,7 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.problems import digest_of
 from hcc_datasets.traces.delimiters import in_think_tags
 from hcc_datasets.traces.gold import as_text, find_gold, find_solution
+from hcc_datasets.traces.grading import Grader, Verdict
 from hcc_datasets.traces.paths import Row
 from hcc_datasets.traces.status import Status
 
@@ -54,6 +55,13 @@ def read_examples(
     if not examples:
         raise HCCError(f"No row holds a finished trace ({counted(left_out)}). Check the columns with `hcc audit`.")
     return examples, left_out
+
+
+def correct_ones(examples: list[Example], grader: Grader, left_out: Counter[str]) -> list[Example]:
+    """The others are added to `left_out`, by verdict."""
+    verdicts = [grader.grade(example.response, gold=example.gold) for example in examples]
+    left_out.update(verdict.value for verdict in verdicts if verdict is not Verdict.CORRECT)
+    return [example for example, verdict in zip(examples, verdicts, strict=True) if verdict is Verdict.CORRECT]
 
 
 def counted(counts: Counter[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.batches import batched
-from hcc_datasets.columns.rates import answer_first_rate
+from hcc_datasets.corpus.rates import answer_first_rate
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments import evalplus
 from hcc_datasets.experiments.journal import Entry

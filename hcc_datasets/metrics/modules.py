@@ -7,7 +7,7 @@ from typing import Any
 import evaluate
 from datasets import Features, Value
 
-from hcc_datasets.columns.rates import answer_first_rate
+from hcc_datasets.corpus.rates import answer_first_rate
 from hcc_datasets.traces.gold import as_text
 from hcc_datasets.traces.grading import Grader, Verdict
 

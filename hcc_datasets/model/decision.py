@@ -12,6 +12,7 @@ DEFAULT_RISK = 0.03
 HIGHEST_DEFAULT_RISK = 0.05
 DECISIONS = ("risk", "most_likely")
 RULE = "worth_the_risk"
+_EVEN_ODDS = 0.5
 
 
 def concluded_by(probabilities: np.ndarray) -> np.ndarray:
@@ -40,10 +41,12 @@ def worth_the_risk(probabilities: np.ndarray, threshold: float) -> int:
     """The cut that removes the largest expected share of the sentences, less a price for the risk of being premature.
 
     The price is the odds of `threshold`. A higher one never cuts earlier, as calibration needs, and 1 cuts nothing.
+    At no price is a cut taken that is more likely premature than not.
     """
     risk = np.append(0, np.cumsum(probabilities[:0:-1], dtype=np.float64))
     removed = np.arange(len(risk)) / len(risk)
-    return len(risk) - 1 - int(((1 - threshold) * (1 - risk) * removed - threshold * risk).argmax())
+    worth = (1 - threshold) * (1 - risk) * removed - threshold * risk
+    return len(risk) - 1 - int(worth[risk <= _EVEN_ODDS].argmax())
 
 
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
@@ -53,7 +56,9 @@ def first_safe(probabilities: np.ndarray, threshold: float) -> int:
 
 def rule_for(risk: float, calibration: Mapping[str, Any]) -> Callable[[np.ndarray], int]:
     """A curve holds only for the rule that it was measured with. Format 1 names none, and used `first_safe`."""
-    rule = worth_the_risk if calibration.get("rule") == RULE else first_safe
+    rule = {None: first_safe, RULE: worth_the_risk}.get(calibration.get("rule"))
+    if not rule:
+        raise OSError(f"This cutter is calibrated for an unknown rule, {calibration['rule']!r}. Upgrade hcc-datasets.")
     return partial(rule, threshold=threshold_for(risk, calibration["curve"]))
 
 

@@ -170,16 +170,12 @@ class HCCModel(PreTrainedModel):
             loss = terms["cut"] + auxiliary  # (15)
         return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms)
 
-    def cut_probabilities(self, states: Tensor, cues: Tensor) -> np.ndarray:
-        """For one trace, each sentence's calibrated probability of being the last to keep.
+    @torch.no_grad()
+    def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
+        """For each trace, each sentence's calibrated probability of being the last to keep.
 
         Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
         """
-        return self.batch_cut_probabilities([states], [cues])[0]
-
-    @torch.no_grad()
-    def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
-        """The same for many traces, in batches of like length."""
         order = sorted(range(len(states)), key=lambda index: -len(states[index]))
         temperature, found = (self.config.calibration or {}).get("temperature", 1), {}
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.cuts import Cut, Prediction
-from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.diagnoser import Diagnoser
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.contrast import Parted
@@ -15,7 +14,6 @@ from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.triage import Found, main_of
 from hcc_datasets.traces.gold import cell
 from hcc_datasets.traces.paths import Row
-from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
 GROUPS = ("generator", "source", "domain", "model", "arm")
@@ -30,6 +28,10 @@ class Case:
     found: Found
     cut: Cut
     prediction: Prediction | None = None
+
+    @classmethod
+    def of(cls, name: str, row: Row, found: Found, cleaner: Cleaner, prediction: Prediction | None) -> "Case":
+        return cls(name, row, found, cleaner.cut(found, prediction), prediction and found.guarded(prediction))
 
     @property
     def tokens(self) -> int:
@@ -74,7 +76,7 @@ class Surveyor:
         every = [cleaner.triage.find(layout, row) for row in rows]
         triage_seconds = time.perf_counter() - start
         mains = [main_of(found, layout.main(row)) for row, found in zip(rows, every, strict=True)]
-        cases, seconds = _cut_cases(cleaner.cutter, drawn, mains)
+        cases, seconds = _cut_cases(cleaner, drawn, mains)
         scale = sum(map(_characters, every)) / max(1, sum(_characters([found]) for found in mains))
 
         chosen = [case for case in cases if case.prediction][: self.diagnose]
@@ -98,16 +100,13 @@ def _characters(found: Sequence[Found]) -> int:
     return sum(len(reasoning) for _, reasoning, _ in {each.key for each in found if each.key})
 
 
-def _cut_cases(cutter: HCCCutter, rows: dict[str, Row], mains: Sequence[Found]) -> tuple[list[Case], float]:
+def _cut_cases(cleaner: Cleaner, rows: dict[str, Row], mains: Sequence[Found]) -> tuple[list[Case], float]:
     """The cases, and the seconds that their cuts took with the model loaded."""
     traces = [found.trace for found in mains if isinstance(found.trace, Trace)]
     if traces:
-        next(cutter.predict([min(traces, key=lambda trace: trace.length)]))
-    start, predicted, cases = time.perf_counter(), cutter.predict(traces), []
+        next(cleaner.cutter.predict([min(traces, key=lambda trace: trace.length)]))
+    start, predicted, cases = time.perf_counter(), cleaner.cutter.predict(traces), []
     for (name, row), found in zip(tqdm(rows.items(), desc="Cutting the sample", unit="row"), mains, strict=True):
-        if isinstance(found.trace, Status):
-            cases.append(Case(name, row, found, Cut.left_alone(found.trace, found.exchange.response)))
-        else:
-            prediction = found.guarded(next(predicted))
-            cases.append(Case(name, row, found, cutter.decide(found.trace, prediction), prediction))
+        prediction = next(predicted) if isinstance(found.trace, Trace) else None
+        cases.append(Case.of(name, row, found, cleaner, prediction))
     return cases, time.perf_counter() - start

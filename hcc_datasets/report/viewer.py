@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hcc_datasets.columns.cuts import Cut
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.triage import main_of
 from hcc_datasets.errors import HCCError
@@ -16,7 +15,6 @@ from hcc_datasets.report.survey import Case
 from hcc_datasets.traces.exchanges import is_turn
 from hcc_datasets.traces.gold import as_text
 from hcc_datasets.traces.paths import Row, is_list
-from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
 
@@ -67,13 +65,10 @@ def view(row: Row, cutter: Any = None, **options: Any) -> View:
     cleaner = Cleaner(cutter, **options)
     layout = cleaner.layout_of([row])
     found = main_of(cleaner.triage.find(layout, row), layout.main(row, cleaner.cutter.options.reader.trace_index))
-    if isinstance(trace := found.trace, Status):
-        case = Case("", row, found, Cut.left_alone(trace, found.exchange.response))
-    else:
+    prediction = None
+    if isinstance(trace := found.trace, Trace):
         stored: Any = row.get("hcc_cut_probs")
         is_stored = stored is not None and len(stored) == len(trace.sentences)
-        prediction = found.guarded(
-            cleaner.cutter.recall(trace, stored) if is_stored else next(cleaner.cutter.predict([trace]))
-        )
-        case = Case("", row, found, cleaner.cutter.decide(trace, prediction), prediction)
+        prediction = cleaner.cutter.recall(trace, stored) if is_stored else next(cleaner.cutter.predict([trace]))
+    case = Case.of("", row, found, cleaner, prediction)
     return View(TEMPLATES.get_template("view.html").render(case=case))

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from tqdm.auto import tqdm
 
 from hcc_datasets.model.backbone import (
@@ -21,6 +20,7 @@ from hcc_datasets.model.backbone import (
 from hcc_datasets.model.configuration_hcc import HCCConfig
 from hcc_datasets.model.devices import pick_dtype
 from hcc_datasets.model.windows import tokenize
+from hcc_datasets.storage import write_bytes
 from hcc_datasets.traces.trace import Trace, in_groups
 from hcc_datasets.training.targets import sentence_nll
 
@@ -61,9 +61,7 @@ class StateCache:
             self.folder.mkdir(parents=True, exist_ok=True)
             computed = zip(missing, compute(list(missing.values())), strict=True)
             for path, values in tqdm(computed, desc=f"Sentence {kind}", total=len(missing), unit="trace", smoothing=0):
-                partial = path.with_suffix(f".{os.getpid()}.partial")
-                save_file({kind: values.cpu()}, partial)
-                partial.replace(path)
+                write_bytes(path, save({kind: values.cpu()}))
         return [load_file(path)[kind] for path in paths]
 
     def _compute_states(self, traces: list[Trace]) -> Iterator[torch.Tensor]:

@@ -77,7 +77,7 @@ def _scores(
 
 
 def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:
-    """The temperature at which the confidence of the cuts at the default risk best predicts which ones are safe."""
+    """The temperature whose confidence best predicts which of the raw head's cuts, at the default risk, are safe."""
     curve = sorted(map(premature_below, rulers, probabilities), reverse=True)
     threshold = threshold_for(default_risk(curve), curve)
     losses = np.zeros_like(TEMPERATURES)
