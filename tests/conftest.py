@@ -70,7 +70,7 @@ def make_tiny_model(tiny_backbone):
             "hidden_size": 8,
             "latent_size": 4,
             "decision": "risk",
-            "calibration": {"rule": "worth_the_risk", "curve": [0.6 - index / 200 for index in range(99)]},
+            "calibration": {"rule": "worth_the_risk", "curve": [0.35 - index / 300 for index in range(99)]},
         }
         return HCCModel(HCCConfig(**{**fields, **overrides})).eval()
 
