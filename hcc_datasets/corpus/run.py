@@ -109,7 +109,7 @@ def _cutter_of(job: Job) -> dict[str, str | None]:
     """An older release's cutter, or a folder called as a preset is, goes by the output's own copy of it."""
     name, found = public_name(job.cutter_name), digest(job.cutter.model)
     is_another = name in (None, *PRESETS) and found != digest(load_cutter(name))
-    return {"name": "./cutter" if is_another else name, "digest": found}
+    return {"name": f"./{CUTTER}" if is_another else name, "digest": found}
 
 
 def _check_reuse(earlier: Folder, manifest: Manifest) -> None:
