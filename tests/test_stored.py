@@ -1,19 +1,46 @@
-"""What an earlier version wrote still opens. `stored/cleaned-1` is a folder in format 1, with a cutter in format 1."""
+"""What earlier versions wrote still opens, and still gives the numbers that it gave then.
+
+`stored/cleaned-N` is an output folder in format N, with a cutter in format N. `stored/numbers.safetensors` holds what
+version 0.2.0 computed for `stored/traces.jsonl`. Never write these files again: a failure here means that users' saved
+cutters have shifted.
+"""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from corpora import read
 from datasets import load_dataset
+from safetensors.numpy import load_file
 
 from hcc_datasets import HCCCutter
+from hcc_datasets.traces.cues import compute_cues
+from hcc_datasets.traces.trace import parse_trace
+
+STORED = Path(__file__).parent / "stored"
+TRACES = read(STORED / "traces.jsonl")
+NUMBERS = load_file(STORED / "numbers.safetensors")
+
+
+def test_the_features_that_saved_cutters_name_keep_their_values():
+    names = json.loads((STORED / "cleaned-2/cutter/config.json").read_text())["cues"]
+    found = np.concatenate([compute_cues(parse_trace(**row), names) for row in TRACES])
+    assert len(names) == 70
+    np.testing.assert_allclose(found, NUMBERS["features"], atol=1e-6)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_cutter_keeps_its_probabilities(version):
+    cutter = HCCCutter(STORED / f"cleaned-{version}/cutter", dtype="float32")
+    found = cutter({name: [row[name] for row in TRACES] for name in TRACES[0]})["hcc_cut_probs"]
+    np.testing.assert_allclose(np.concatenate(found), NUMBERS[f"cutter-{version}"], atol=1e-4)
 
 
 @pytest.fixture
 def old(tmp_path):
-    shutil.copytree(Path(__file__).parent / "stored", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     return load_dataset(str(tmp_path / "cleaned-1"), split="train").to_list()
 
 
