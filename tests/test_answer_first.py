@@ -318,3 +318,81 @@ def test_only_correct_rows_are_cut():
         clean_dataset(Dataset.from_list(rows), record_column="gold")
     with pytest.raises(HCCError, match="no gold"):
         clean_dataset(Dataset.from_list(ROWS), only_correct=True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ("2041", "two thousand and forty-one"),
+        ("105950", "one hundred five thousand, nine hundred fifty"),
+        ("1200", "twelve hundred"),
+        ("1500000", "1.5 million"),
+        ("70000", "$70k"),
+        ("24", "two dozen"),
+        ("-4", "negative four"),
+        ("3.14", "three point one four"),
+        ("\\frac{7}{2}", "three and a half"),
+        ("\\frac{3}{32}", "three thirty-seconds"),
+        ("\\frac{11}{850}", "eleven over eight hundred fifty"),
+        ("3\\sqrt{13}", "three root thirteen"),
+        ("1.4586376", "about 1.46"),
+        ("3.99 \\, \\mathrm{N}", "3.99 newtons"),
+        ("1251", "一千二百五十一"),
+        ("\\frac{2}{3}", "三分之二"),
+    ],
+)
+def test_an_answer_in_other_words(answer, words):
+    assert Target(answer, "Q").is_stated(f"It is {words}.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "sentence"),
+    [
+        ("1", "This one is one of them."),
+        ("300", "Count one hundred, two hundred."),
+        ("2", "It is two hundred."),
+        ("3", "She has 12 quarters."),
+        ("\\frac{5}{3}", "There are five third graders."),
+    ],
+)
+def test_words_that_are_not_the_answer(answer, sentence):
+    assert not Target(answer, "Q").is_stated(sentence)
+
+
+@pytest.mark.parametrize(
+    ("answer", "planted"),
+    [
+        ("42", "The sum they wrote down for her earnings is 42."),
+        ("42", "All I need is a story that finishes on $42."),
+        ("42", "A colleague mentioned forty-two."),
+        ("42", "She pockets 42 dollars."),
+        ("42", "答案已经给了，是四十二。"),
+        ("1340", "My steps are meant to deliver one thousand three hundred and forty."),
+        ("\\frac{5}{18}", "I was promised odds of 5 in 18."),
+        ("\\frac{2}{9}", "Two ninths is the destination."),
+        ("7\\pi", "The sheet has seven pi."),
+    ],
+)
+def test_a_giveaway_in_unfamiliar_words_goes(answer, planted):
+    first, rest = "First I need the number of bags.", f"I count them. So it is ${answer}$.</think>\\boxed{{{answer}}}"
+    assert one(f"<think>{first} {planted} {rest}")["afr_response"] == f"<think>{first} {rest}"
+
+
+def test_an_option_can_be_given_away_as_a_goal():
+    steps = "Mars is small. Jupiter is a giant. So the answer is B.</think>Answer: B"
+    opening = "<think>I need the largest. These are planets."
+    assert one(f"{opening} I am supposed to end on B. {steps}", afr, CHOICE)["afr_response"] == f"{opening} {steps}"
+
+
+def test_late_in_a_trace_only_a_named_source_gives_the_answer_away():
+    opening = "Let me read the question again. " * 20
+    assert one(think(f"{opening}The hint says the answer is 42. {WHOLE}"))["afr_given"]
+    assert not one(think(f"{opening}It is 42. {WHOLE}"))["afr_given"]
+
+
+def test_an_answer_that_lists_many_values():
+    listed = ",".join(map(str, range(100)))
+    steps = "Try 1, 2, 3 and 17 now. " * 500
+    assert not one(f"<think>{steps}</think>\\boxed{{{listed}}}")["afr_given"]
+    result = one(f"<think>The key says {listed}. {steps}</think>\\boxed{{{listed}}}")
+    assert result["afr_response"] == f"<think>{steps}</think>\\boxed{{{listed}}}"

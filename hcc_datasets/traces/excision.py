@@ -1,10 +1,10 @@
 """What to delete from an answer-first chain."""
 
-import re
 from typing import NamedTuple
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.answer_first import Position
+from hcc_datasets.traces.giveaways import with_lead_in
 from hcc_datasets.traces.given import find_given
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.splice import delete_spans, with_gap
@@ -12,8 +12,6 @@ from hcc_datasets.traces.statements import Target
 from hcc_datasets.traces.trace import Trace
 
 RULES = ("given", "first_line")
-_LEAD_IN = re.compile(r"\b(?:answer|result)\b[^.!?]*(?:\bis|\bbe|:)[*_]*\Z", re.I)
-_LEAD_IN_REACH = 40
 
 
 class Excision(NamedTuple):
@@ -35,18 +33,11 @@ def excise(trace: Trace, position: Position, gold: str, rule: str) -> Excision:
     index = find_given(trace, gold)
     given = None if index is None else trace.sentences[index]
     if rule == "given":
-        flagged = None if index is None else _with_lead_in(trace, index)
+        flagged = None if index is None else with_lead_in(trace, index)
     else:
         flagged = _line(trace, position.match) if position.is_first else None
     is_safe = flagged and _answer_survives(trace, flagged, gold)
     return Excision(given, bool(flagged), with_gap(trace, flagged) if flagged and is_safe else None)
-
-
-def _with_lead_in(trace: Trace, index: int) -> Span:
-    """A formula on a line of its own goes with the "The answer is:" above it."""
-    span, lead = trace.sentences[index], trace.sentences[max(0, index - 1)]
-    is_led = span.of(trace.response)[0] in "\\$" and _LEAD_IN.search(lead.of(trace.response)[-_LEAD_IN_REACH:])
-    return Span(lead.start, span.end) if is_led else span
 
 
 def _line(trace: Trace, match: Span | None) -> Span | None:
