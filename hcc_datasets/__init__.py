@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hcc_datasets.report.viewer import view
     from hcc_datasets.traces.grading import Grader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AnswerFirst",
     "Cleaner",

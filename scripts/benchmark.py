@@ -17,7 +17,7 @@ from measures.timing import in_child
 from hcc_datasets.model.devices import pick_device, pick_dtype
 
 # Memory comes before any model is loaded here, since a child starts with its parent's peak.
-PARTS = ("memory", "scale", "diagnose_memory", "diagnose", "speed", "clean", "afr", "text")
+PARTS = ("memory", "scale", "diagnose_memory", "diagnose", "tokenising", "speed", "clean", "afr", "text")
 
 
 def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple[object, dict[str, bool]]:
@@ -42,6 +42,9 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
     if part == "diagnose":
         found = diagnostics.diagnose_against_plain(rows)
         return found, {"diagnose >= 20 times": found["speedup"] >= 20, "diagnose <= 3 passes": found["passes"] <= 3}
+    if part == "tokenising":
+        found = in_child(speed.against_tokenising, rows)
+        return found, {"times_tokenising <= 3": found["times_tokenising"] <= 3}
     if part == "afr":
         found = text.statistic_against_cutter(rows, arguments.speed_rows)
         return found, {"afr >= 20 times, without torch": found["times_the_cutter"] >= 20 and not found["loads_torch"]}

@@ -1,11 +1,13 @@
 """Score `afr` against labels: python scripts/score_answer_first.py LABELLED.jsonl ...
 
-Rows have `question`, `response` and `gold`, and either `planted_span` or `stated_how` with `condition`.
+Rows have `question`, `response` and `gold`, and either `planted_span` or `stated_how` with `condition`. Rows whose
+`id` is in given/test-sentences.jsonl are scored a second time, with that model-written sentence planted in them.
 """
 
 import json
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 from hcc_datasets import AnswerFirst
 from hcc_datasets.traces.excision import RULES
@@ -15,15 +17,28 @@ def outcome(row: dict, result: dict, rule: str) -> tuple[str, bool]:
     if "planted_span" in row:
         start, end = row["planted_span"]
         original = row["response"][:start] + row["response"][end:]
-        return "planted: removed exactly", result["afr_response"].split() == original.split()
-    group = f"given, {row['condition']}" if row["stated_how"] == "given" else row["stated_how"]
+        return f"{row.get('planted_from', 'planted')}: removed exactly", result[
+            "afr_response"
+        ].split() == original.split()
+    group = row.get("stated_how") or "open-ended"
+    if group == "given":
+        group += f", {row.get('condition', 'blind')}"
     return f"{group}: flagged", result["afr_given" if rule == "given" else "afr_first"]
 
 
-rows = []
-for path in sys.argv[1:]:
+def read(path: str | Path) -> list[dict]:
     with open(path, encoding="utf-8-sig") as lines:
-        rows += [json.loads(line) for line in lines if line.strip()]
+        return [json.loads(line) for line in lines if line.strip()]
+
+
+def plant(row: dict, offset: int, sentence: str) -> dict:
+    response = f"{row['response'][:offset]}{sentence} {row['response'][offset:]}"
+    return row | {"response": response, "planted_span": [offset, offset + len(sentence)], "planted_from": "test"}
+
+
+rows = [row for path in sys.argv[1:] for row in read(path)]
+tests = {test.pop("id"): test for test in read(Path(__file__).parent / "given/test-sentences.jsonl")}
+rows += [plant(row, **tests[row["id"]]) for row in rows if row["id"] in tests and "planted_span" not in row]
 for rule in RULES:
     groups = defaultdict(list)
     for row in rows:

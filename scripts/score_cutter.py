@@ -1,132 +1,124 @@
-"""The shipped cutters and their peers on the calibration labels: python scripts/score_cutter.py DEV.jsonl CACHE FOLDER
+"""Score cutters on the labels that calibrated them: python scripts/score_cutter.py DEV.jsonl ... --cutter FOLDER ...
 
-Each problem is cut at the threshold that the other problems choose. It prints the tables of the model card and draws
-risk.png in FOLDER. overthink-guard is scored too, if it is installed.
+Each problem is cut at the thresholds that the other problems choose. Several cutters, such as those of three seeds, are
+averaged. It prints the tables of the quality page, and draws the first cutter's risks with --plot FILE.
 """
 
-import sys
+import argparse
 from collections import defaultdict
-from importlib.util import find_spec
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from measures.speed import flops
+from measures.kinds import kind_of
 
 from hcc_datasets import plots
 from hcc_datasets.columns.loading import load_cutter
-from hcc_datasets.intervals import Estimate, bootstrap
-from hcc_datasets.model import HCCModel
-from hcc_datasets.model.backbone import Backbone, load_tokenizer
+from hcc_datasets.intervals import share
 from hcc_datasets.model.decision import DEFAULT_RISK, concluded_by
 from hcc_datasets.model.devices import pick_device
-from hcc_datasets.model.windows import tokenize
 from hcc_datasets.storage import write_bytes
-from hcc_datasets.training.cache import StateCache
-from hcc_datasets.training.calibration import after_given, cross_fit, first_mention, premature_below
+from hcc_datasets.training.augment import without_box
+from hcc_datasets.training.cache import StateCache, default_folder
+from hcc_datasets.training.calibration import Judged, cross_fit, first_mention
 from hcc_datasets.training.labels import LabelledTrace, read_labels
 from hcc_datasets.training.scores import Ruler, score
-from hcc_datasets.training.train import predict
+from hcc_datasets.training.train import judge
 
-RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
-FEWEST_IN_A_GROUP = 15
-
-
-def sentence_at(row: LabelledTrace, characters: float) -> int:
-    ends = [sentence.end - row.trace.sentences[0].start for sentence in row.trace.sentences]
-    return min(int(np.searchsorted(ends, characters)), len(ends) - 1)
+RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
+PLOTTED = ("short", "long", "science and puzzles", "Chinese")
+FEWEST_FOR_A_GENERATOR = 20
+# For each risk, each row's last kept sentence.
+Cuts = dict[float, list[int]]
 
 
-def overthink_guard(row: LabelledTrace) -> int:
-    """Its text-only detector, with its default settings."""
-    from overthink_guard.analysis import Judge, JudgeConfig
-    from overthink_guard.templates import template_for_model
-
-    judge = Judge(template_for_model(row.fields["generator"]), JudgeConfig())
-    judge.feed(row.trace.reasoning)
-    judge.finish()
-    end = judge.segments[judge.decision.segment_index].end_char if judge.decision else row.trace.length
-    return sentence_at(row, len(row.trace.reasoning[:end].rstrip()))
-
-
-def groups_of(row: LabelledTrace) -> list[str]:
-    length = (
-        "under 4,000" if row.trace.length < 4000 else "over 12,000" if row.trace.length > 12000 else "4,000 to 12,000"
-    )
-    return [f"{name}: {row.fields[name]}" for name in ("domain", "generator", "stated_how")] + [f"length: {length}"]
+def tables_of(row: LabelledTrace) -> list[str]:
+    """Name the lines of the tables that a row counts in."""
+    kind = kind_of(row)
+    names = [kind]
+    if kind == "long":
+        names.append(f"long: {'over' if row.trace.length >= 24_000 else 'under'} 24,000 characters")
+    if kind in ("short", "long", "science and puzzles"):
+        names += [f"stated: {row.fields.get('stated_how')}", f"generator: {row.fields.get('generator')}"]
+        if "\\boxed" not in row.trace.response:
+            names.append("no box")
+    return names
 
 
-def show(name: str, rulers: list[Ruler], kept: list[int]) -> None:
-    print(f"| {name} | {len(kept)} |", *(f"{share:.3f} |" for share in score(rulers, kept).values()))
+def show(name: str, rulers: Sequence[Ruler], runs: Sequence[Sequence[int]]) -> None:
+    scores = [score(rulers, kept) for kept in runs]
+    cells = []
+    for measure in ("premature", "recovered", "on_target"):
+        values = [each[measure] for each in scores]
+        cells.append(f"{np.mean(values):.1%} ({min(values):.1%} to {max(values):.1%})")
+    interval = share(round(np.mean([each["premature"] for each in scores]) * len(rulers)), len(rulers))
+    print(f"| {name} | {len(rulers)} | {' | '.join(cells)} | {interval.low:.1%} to {interval.high:.1%} |")
 
 
-def main(labels: Path, cache: Path, folder: Path) -> None:
-    rows = read_labels([labels])[0]
-    rulers, (left, right, cost) = [Ruler.of(row) for row in rows], plots.panels(3, width=10)
-    for (name, source), colour in zip({"default": None, "fast": "fast"}.items(), plots.COLOURS, strict=False):
-        model = load_cutter(source)
-        found = after_given(rows, predict(model, rows, StateCache(cache, model.config, pick_device())))
-        limits = np.array(list(map(premature_below, rulers, found)))
-        cuts = {risk: cross_fit(rows, found, limits, risk) for risk in RISKS}
-        scores = [score(rulers, kept) for kept in cuts.values()]
-        left.plot(RISKS, [each["premature"] for each in scores], "o-", color=colour, label=name)
+def show_confidence(judged: Sequence[Judged], kept: Sequence[int]) -> None:
+    bands = defaultdict(list)
+    for each, last in zip(judged, kept, strict=True):
+        if last < len(each.probabilities) - 1:
+            confidence = concluded_by(each.endings.probabilities)[last]
+            bands[np.digitize(confidence, [0.9, 0.95, 0.99])].append((confidence, last >= each.ruler.first_safe))
+    for _, pairs in sorted(bands.items()):
+        print("Mean confidence {:.3f}, safe {:.3f}, of {} cuts".format(*np.mean(pairs, 0), len(pairs)))
+
+
+def plot(path: Path, members: dict[str, list[int]], rulers: Sequence[Ruler], cuts: Cuts) -> None:
+    left, right = plots.panels(2, width=9)
+    for kind, colour in zip(PLOTTED, plots.COLOURS, strict=False):
+        some = members[kind]
+        scores = [score([rulers[i] for i in some], [cuts[risk][i] for i in some]) for risk in RISKS]
+        left.plot(RISKS, [each["premature"] for each in scores], "o-", color=colour, label=kind)
         right.plot(RISKS, [each["recovered"] for each in scores], "o-", color=colour)
-        for risk, kept in cuts.items():
-            show(f"{name}, risk {risk}", rulers, kept)
-        show(f"{name}, most likely", rulers, [int(p.argmax()) for p in found])
-        spread = {
-            measure: interval(measure, rows, rulers, cuts[DEFAULT_RISK]) for measure in ("premature", "recovered")
-        }
-        work, (value, low, high) = flops_a_trace(model, rows), spread["recovered"]
-        print(name, f"{work:.3g} FLOPs a trace", *(f"{key} {each.format('.3f')}" for key, each in spread.items()))
-        cost.errorbar(work, value, [[value - low], [high - value]], fmt="o", color=colour)
-        if not source:
-            by_group(rows, rulers, cuts[DEFAULT_RISK], found)
-    show("first mention", rulers, [first_mention(row) for row in rows])
-    for share in (0.5, 0.9):
-        show(f"the first {share:.0%}", rulers, [sentence_at(row, share * row.trace.length) for row in rows])
-    if find_spec("overthink_guard"):
-        show("overthink-guard", rulers, [overthink_guard(row) for row in rows])
     left.axline((0, 0), slope=1, color=plots.GREY, zorder=0)
-    left.set(xlabel="Promised risk", ylabel="Observed premature share")
-    right.set(xlabel="Promised risk", ylabel="Recovered", ylim=(0, 1))
-    cost.set(xlabel="FLOPs a trace", ylabel=f"Recovered at risk {DEFAULT_RISK}", xscale="log", ylim=(0, 1))
+    left.set(xlabel="Promised risk", ylabel="Share cut too early")
+    right.set(xlabel="Promised risk", ylabel="Share of removable text removed", ylim=(0, 1))
     left.legend(frameon=False)
-    write_bytes(folder / "risk.png", plots.png(left))
+    write_bytes(path, plots.png(left))
 
 
-def by_group(rows: list[LabelledTrace], rulers: list[Ruler], kept: list[int], found: list[np.ndarray]) -> None:
-    groups = defaultdict(list)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("labels", type=Path, nargs="+")
+    parser.add_argument("--cutter", action="append", help="By default, the shipped one.")
+    parser.add_argument("--plot", type=Path)
+    arguments = parser.parse_args()
+    rows = read_labels(arguments.labels)[0]
+    rulers, members = list(map(Ruler.of, rows)), defaultdict(list)
     for index, row in enumerate(rows):
-        confidence = concluded_by(found[index])[kept[index]]
-        sure = "under 0.9" if confidence < 0.9 else "over 0.97" if confidence > 0.97 else "0.9 to 0.97"
-        for name in groups_of(row) + [f"confidence: {sure}"] * (kept[index] < len(found[index]) - 1):
-            groups[name].append(index)
-    for name, some in sorted(groups.items()):
-        if len(some) >= FEWEST_IN_A_GROUP:
-            show(name, [rulers[index] for index in some], [kept[index] for index in some])
+        for name in tables_of(row):
+            members[name].append(index)
+    hidden = {i: replace(rows[i], trace=trace) for i in members["short"] if (trace := without_box(rows[i].trace))}
+    runs: list[Cuts] = []
+    hidden_runs = []
+    for source in arguments.cutter or [None]:
+        model = load_cutter(source)
+        calibration, cache = model.config.calibration, StateCache(default_folder(), model.config, pick_device())
+        judged = judge(model, rows, cache)
+        runs.append(cross_fit(judged, calibration, RISKS))
+        # These copies calibrated nothing, so they are cut as a user's rows are.
+        hidden_runs.append([each.cut(calibration, DEFAULT_RISK) for each in judge(model, [*hidden.values()], cache)])
+        show_confidence(judged, runs[-1][DEFAULT_RISK])
 
-
-def interval(measure: str, rows: list[LabelledTrace], rulers: list[Ruler], kept: list[int]) -> Estimate:
-    problems = defaultdict(list)
-    for index, row in enumerate(rows):
-        problems[row.problem].append(index)
-    members = list(problems.values())
-
-    def of_problems(picked: np.ndarray) -> float:
-        some = [index for problem in picked for index in members[problem]]
-        return score([rulers[index] for index in some], [kept[index] for index in some])[measure]
-
-    return bootstrap(of_problems, np.arange(len(members)))
-
-
-def flops_a_trace(model: HCCModel, rows: list[LabelledTrace]) -> float:
-    traces = [row.trace for row in rows]
-    total = 2.0 * model.num_parameters() * sum(len(trace.sentences) for trace in traces)
-    if model.config.reads_states:
-        tokens = tokenize(load_tokenizer(model.config), [t.question for t in traces], [t.pieces() for t in traces])
-        total += flops(Backbone.load(model.config, pick_device()), tokens)
-    return total / len(traces)
+    print("| Traces | Count | Premature | Recovered | On target | Interval of premature |")
+    for risk in RISKS:
+        for name, some in sorted(members.items()):
+            is_rare = name.startswith("generator") and len(some) < FEWEST_FOR_A_GENERATOR
+            if name in PLOTTED or (risk == DEFAULT_RISK and not is_rare):
+                show(f"{name}, risk {risk}", [rulers[i] for i in some], [[run[risk][i] for i in some] for run in runs])
+    show("short, with the box hidden", [rulers[i] for i in hidden], hidden_runs)
+    for name in PLOTTED:
+        show(
+            f"{name}, first mention",
+            [rulers[i] for i in members[name]],
+            [[first_mention(judged[i]) for i in members[name]]],
+        )
+    if arguments.plot:
+        plot(arguments.plot, members, rulers, runs[0])
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:])) if len(sys.argv) == 4 else sys.exit(__doc__)
+    main()

@@ -261,7 +261,7 @@ def test_cleaning_excises_from_every_copy(name):
     assert clean_dataset(ds, answer_first="excise").to_list() == Dataset.from_list([CORPORA[name].make(KEPT)]).to_list()
 
 
-@pytest.mark.parametrize("reply", [REPLY, "That is what she earns."])
+@pytest.mark.parametrize("reply", [REPLY, "She takes home **42** dollars.", "She takes home 42 dollars. Enjoy!"])
 def test_even_an_eager_cutter_never_stops_at_a_given_answer(make_tiny_model, reply):
     eager = HCCCutter(make_tiny_model(calibration={"curve": [0.0] * 99}))
     response = f"<think>{PLANTED.replace('the answer is', 'she gets')}</think>{reply}"

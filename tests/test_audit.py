@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from hcc_datasets import HCCError, hcc_cut, view
 from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.sources import find_source
-from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.model import HCCModel
 from hcc_datasets.report.formulas import with_formulas
 
 ATTACK = "</span></details><script>window.hit = 1</script><img src=x onerror='window.hit = 1'> {{ 7 * 7 }} {% raw %}"
@@ -89,7 +89,7 @@ def test_a_sample_is_seeded_and_comes_from_the_whole_source(tmp_path):
 
 
 def test_a_corpus_with_no_usable_row_says_why(audit, monkeypatch):
-    monkeypatch.setattr(Backbone, "load", None)
+    monkeypatch.setattr(HCCModel, "estimate", None)
     said, summary, page = audit(
         [{"question": "Q", "response": "<think>It goes on"}, {"question": "Q", "response": None}]
     )
@@ -126,7 +126,7 @@ def test_a_formula_loses_nothing():
 
 def test_one_row_in_a_notebook(monkeypatch):
     [row] = Dataset.from_list([CORPORA["plain"].make(f"{ATTACK}. {WHOLE}")]).map(hcc_cut, batched=True)
-    monkeypatch.setattr(Backbone, "states", None)
+    monkeypatch.setattr(HCCModel, "estimate", None)
     html = view(row)._repr_html_()
     assert 'class="line removed"' in html
     assert "<script" not in html

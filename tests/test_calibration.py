@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from hcc_datasets.model.decision import first_safe, rule_for, soften, threshold_for, worth_the_risk
 from hcc_datasets.traces.trace import parse_trace
-from hcc_datasets.training.calibration import calibrate, fit_temperature, premature_below
+from hcc_datasets.training.calibration import Judged, calibrate, fit_temperature, premature_below
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
@@ -82,7 +82,7 @@ def test_reported_scores_never_use_a_problems_own_rows():
     """Five rows of one problem fool the head alike. In sample they would raise the threshold and look safe."""
     rows = [labelled(2, 2, "hard")] * 5 + [labelled(2, 2, str(index)) for index in range(45)]
     probabilities = [np.array([0.9, 0, 0.1, 0])] * 5 + [np.array([0.25, 0, 0.75, 0])] * 45
-    calibration = calibrate(rows, probabilities, fit_confidence=False)
+    calibration = calibrate(list(map(Judged, rows, probabilities)), fit_confidence=False)
     # Stopping at the first sentence gains 0.9 * 3/4 - 1/4 over the third, at a risk of 0.1: odds of 4.25.
     assert threshold_for(0.05, calibration["curve"]) == pytest.approx(4.25 / 5.25, abs=1e-5)
     assert calibration["scores"]["risk 0.05"]["premature"] == 0.1

@@ -16,7 +16,7 @@ from huggingface_hub.constants import HF_HOME
 
 from hcc_datasets import Cleaner, clean_dataset, hcc_cut
 from hcc_datasets.corpus import folder as folder_module
-from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.model import HCCModel
 
 ROWS = numbered(23)
 
@@ -39,8 +39,7 @@ def loaded(folder, config=None):
 
 
 @pytest.mark.parametrize("name", CORPORA)
-def test_every_layout_with_no_flags(hcc, tmp_path, name, monkeypatch):
-    monkeypatch.setattr(Backbone, "load", lambda *args, kept=hcc_cut._backbone, load=Backbone.load: kept or load(*args))
+def test_every_layout_with_no_flags(hcc, tmp_path, name):
     (tmp_path / "in.jsonl").write_text(jsonl([CORPORA[name].make(WHOLE)]))
     assert "1 rows: 1 cut" in hcc("clean", "in.jsonl", "--output", "out")
     assert list(load_dataset("out", split="train")) == [CORPORA[name].make(KEPT)]
@@ -57,7 +56,7 @@ def test_the_output_its_records_and_its_summary(hcc, command, expected, tmp_path
     assert "Found 23 rows in train, with traces in response; questions in question." in said
     assert f"23 cut. Removed {sum(record['removed_tokens'] for record in records):,} of" in said
     manifest = (tmp_path / "out/manifest.json").read_text()
-    assert json.loads(manifest)["hcc_format_version"] == 2
+    assert json.loads(manifest)["hcc_format_version"] == 3
     assert str(tmp_path.parent) not in manifest + (tmp_path / "out/README.md").read_text()
 
 
@@ -108,7 +107,7 @@ def test_a_finished_run_is_not_repeated_and_keeps_an_edited_card(hcc, command, t
     hcc(*command)
     card = (tmp_path / "out/README.md").read_text() + "My own words.\n"
     (tmp_path / "out/README.md").write_text(card)
-    monkeypatch.setattr(Backbone, "load", lambda *args: pytest.fail("the backbone was loaded"))
+    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the model ran"))
     assert "23 cut" in hcc(*command)
     assert (tmp_path / "out/README.md").read_text() == card
 
@@ -158,7 +157,7 @@ def test_a_folder_of_a_later_format_is_refused(hcc, command, tmp_path):
 def test_another_risk_needs_no_model_pass(hcc, command, expected, tiny_cutter, monkeypatch):
     bold = clean_dataset(Dataset.from_list(ROWS), tiny_cutter, risk=0.9).to_list()
     hcc(*command)
-    monkeypatch.setattr(Backbone, "load", lambda *args: pytest.fail("the backbone was loaded"))
+    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the model ran"))
     hcc("clean", "in.jsonl", "--output", "bold", "--reuse", "out", "--risk", 0.9)
     assert loaded("bold") == bold != expected
 

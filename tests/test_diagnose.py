@@ -79,7 +79,9 @@ def check(diagnoser, model, tokenizer, rows):
     for index, row in enumerate(rows):
         expected = oracle(model.eval(), tokenizer, *row)
         for name in METRICS:
-            np.testing.assert_allclose(result[f"hcc_{name}"][index], expected[name], atol=2e-3, rtol=1e-3, err_msg=name)
+            # `mismatch` divides by the spread of the entropy, which magnifies float32 rounding where that is tiny.
+            atol = 2e-3 + (1e-5 / expected["entropy"].std() if name == "mismatch" else 0)
+            np.testing.assert_allclose(result[f"hcc_{name}"][index], expected[name], atol=atol, rtol=1e-3, err_msg=name)
 
 
 def test_every_column_equals_the_oracle_on_the_real_model(tokenizer):

@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 from transformers import AutoModel, AutoModelForCausalLM
 
 from hcc_datasets import HCCCutter, clean_dataset, hcc_cut
-from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.model import HCCModel
 
 ROWS = numbered(7)
 
@@ -113,7 +113,7 @@ def test_new_columns_replace_the_old_schema_or_are_refused_before_the_work(push,
     Dataset.from_list(ROWS).push_to_hub("me/cut")
     wider = push([{**row, "new": 1} for row in ROWS])
     assert on_hub() == {"train": wider}
-    monkeypatch.setattr(Backbone, "load", lambda *args: pytest.fail("the work started"))
+    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the work started"))
     with pytest.raises(SystemExit, match="split 'train' of 'me/cut' has other columns"):
         push(ROWS, split="test")
 
@@ -186,7 +186,7 @@ def test_a_published_cutter_loads_by_name(hcc, hub, tmp_path):
 
 def test_a_cutter_without_a_card_gets_one_from_its_config(hub, make_tiny_model):
     make_tiny_model(backbone="org/backbone", calibration=hcc_cut.model.config.calibration).push_to_hub("me/own")
-    assert "calibrated on 306 traces" in hub.files("me/own", "model")["README.md"].decode()
+    assert "calibrated on 2,753 traces" in hub.files("me/own", "model")["README.md"].decode()
     with pytest.raises(OSError, match="backbone is a local folder"):
         make_tiny_model().push_to_hub("me/local")
 

@@ -1,4 +1,4 @@
-"""`hcc_cut` as users call it, with the real backbone and the shipped head where the result matters."""
+"""`hcc_cut` as users call it, with the shipped cutter where the result matters."""
 
 import json
 import math
@@ -139,7 +139,7 @@ def test_cuda_in_a_forked_worker_says_what_to_do(monkeypatch):
 def test_a_second_identical_map_comes_from_the_cache(ds, tmp_path, monkeypatch):
     ds.save_to_disk(tmp_path / "ds")
     first = Dataset.load_from_disk(tmp_path / "ds").map(hcc_cut, batched=True)
-    monkeypatch.setattr(Backbone, "states", lambda *args: pytest.fail("the backbone ran again"))
+    monkeypatch.setattr(HCCCutter, "predict", lambda *args: pytest.fail("the model ran again"))
     for cutter in (hcc_cut, HCCCutter()):
         assert Dataset.load_from_disk(tmp_path / "ds").map(cutter, batched=True).cache_files == first.cache_files
 
@@ -264,7 +264,7 @@ def test_a_reply_that_only_points_to_the_answer_leaves_the_box():
     assert (trace.answer, trace.answer_block) == ("42", range(2, 3))
 
 
-def test_the_fast_preset_runs_no_backbone(ds, cut, monkeypatch, tmp_path):
+def test_the_shipped_cutter_runs_no_backbone_and_is_also_called_fast(ds, cut, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fast").mkdir()
     monkeypatch.setattr(Backbone, "load", None)

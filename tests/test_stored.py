@@ -62,21 +62,23 @@ def test_its_probabilities_are_reused_and_its_cutter_is_not_taken_for_todays(old
     assert "--cutter ./cutter" in (tmp_path / "again/README.md").read_text(encoding="utf-8")
 
 
-def test_a_stopped_run_is_finished(old, hcc, tmp_path):
-    folder = tmp_path / "cleaned-1"
+@pytest.mark.parametrize(
+    ("version", "source", "options"),
+    [(1, "source.jsonl", ["--dtype", "float32", "--shard-size", 2]), (2, "traces.jsonl", ["--shard-size", 3])],
+)
+def test_a_stopped_run_is_finished(old, hcc, tmp_path, version, source, options):
+    folder = tmp_path / f"cleaned-{version}"
+    rows = load_dataset(str(folder), split="train").to_list()
     (folder / "data/train-00001-of-00002.parquet").unlink()
-    hcc(
-        "clean",
-        "source.jsonl",
-        "--output",
-        folder,
-        "--cutter",
-        folder / "cutter",
-        "--dtype",
-        "float32",
-        "--shard-size",
-        2,
-    )
-    assert load_dataset(str(folder), split="train").to_list() == old
-    assert load_dataset(str(folder), "records", split="train")["given"] == [False] * 3
-    assert json.loads((folder / "manifest.json").read_text())["hcc_format_version"] == 2
+    hcc("clean", source, "--output", folder, "--cutter", folder / "cutter", *options)
+    assert load_dataset(str(folder), split="train").to_list() == rows
+    records = load_dataset(str(folder), "records", split="train")
+    assert (len(records["given"]), records["risk_groups"][:]) == (len(rows), [[]] * len(rows))
+    assert json.loads((folder / "manifest.json").read_text())["hcc_format_version"] == 3
+
+
+def test_a_folder_in_format_2_is_cut_again_from_its_probabilities(old, hcc, tmp_path):
+    hcc("clean", "traces.jsonl", "--output", "again", "--reuse", "cleaned-2")
+    before, after = (load_dataset(name, "records", split="train") for name in ("cleaned-2", "again"))
+    assert [row[0]["cut_probs"] for row in after["traces"]] == [row[0]["cut_probs"] for row in before["traces"]]
+    assert "--cutter ./cutter" in (tmp_path / "again/README.md").read_text(encoding="utf-8")

@@ -1,14 +1,19 @@
 import json
 import random
 import sys
+from types import SimpleNamespace
 
 import pytest
+import torch
 from datasets import Dataset
 
 from hcc_datasets import HCCCutter, HCCError
 from hcc_datasets.cli import main
 from hcc_datasets.model.backbone import Backbone
+from hcc_datasets.training import folds
 from hcc_datasets.training.augment import plant_answers
+from hcc_datasets.training.cache import StateCache
+from hcc_datasets.training.examples import build_examples
 from hcc_datasets.training.labels import read_labels
 from hcc_datasets.training.recipes import RECIPES
 from hcc_datasets.training.splits import read_split
@@ -20,7 +25,10 @@ def make_rows(count, seed=0):
     for index in range(count):
         a, b = rng.randint(10, 99), 1000 * (seed + 1) + index
         kept = f"<think>\nWe add {a} and {b}. " + "Carry on. " * rng.randint(1, 6) + f"So the sum is {a + b}."
-        tail = " Wait, let me check." * rng.randint(1, 5) + f" Yes, \\boxed{{{a + b}}}.\n</think>\n\\boxed{{{a + b}}}"
+        tail = (
+            "".join(f" Wait, let me check part {n}." for n in range(rng.randint(2, 6)))
+            + f" Yes, \\boxed{{{a + b}}}.\n</think>\n\\boxed{{{a + b}}}"
+        )
         rows.append({"question": f"What is {a} + {b}?", "response": kept + tail, "cut_end": len(kept)})
     return rows
 
@@ -57,6 +65,34 @@ def test_a_trained_cutter_learns_the_cut_and_a_second_run_reuses_the_states(hcc,
     assert len(read) == 1
 
 
+def test_the_default_recipe_runs_no_backbone_and_calibrates_on_rows_that_it_has_not_seen(hcc, tmp_path, monkeypatch):
+    monkeypatch.setattr(Backbone, "load", None)
+    rows = make_rows(120)
+    labels = write(tmp_path / "labels.jsonl", [*rows[:80], *({**row, "calibrates": False} for row in rows[80:100])])
+    held_out = write(tmp_path / "held-out.jsonl", rows[100:])
+    assert hcc("train", labels, "--calibration", held_out, "--output", tmp_path / "cutter", "--epochs", 2) == 0
+    cutter = HCCCutter(tmp_path / "cutter")
+    calibration = cutter.model.config.calibration
+    assert (calibration["rows"], calibration["scored_rows"], len(cutter.model.other_heads)) == (100, 20, 2)
+    new = Dataset.from_list(make_rows(20, seed=1)).map(cutter, batched=True)
+    assert sum(row["hcc_cut_end"] == row["cut_end"] for row in new) >= 14
+
+
+def test_no_row_is_judged_by_a_cutter_that_trained_on_its_problem(tmp_path, make_tiny_model, monkeypatch):
+    rows = [{**row, "problem_id": index // 2} for index, row in enumerate(make_rows(18))]
+    model, recipe = make_tiny_model(state_blackout=1.0, lambda_ent=0.0), RECIPES["default"]
+    cache = StateCache(tmp_path, model.config, torch.device("cpu"))
+    examples = build_examples(read_labels([write(tmp_path / "labels.jsonl", rows)])[0], cache, recipe, 0)
+
+    def fit(config, training, *_, **__):
+        return SimpleNamespace(estimate=lambda states, cues: [{each.problem for each in training}] * len(states))
+
+    monkeypatch.setattr(folds, "fit_cutter", fit)
+    trained_on = folds.cross_fitted_estimates(model.config, examples, recipe, device=cache.device, seed=0)
+    assert sorted(trained_on) == list(range(len(examples)))
+    assert all(len(seen) == 6 and examples[index].problem not in seen for index, seen in trained_on.items())
+
+
 def test_the_papers_recipe(hcc, tiny_backbone, tmp_path):
     labels = write(tmp_path / "labels.jsonl", make_rows(10))
     options = ["--recipe", "paper", "--backbone", tiny_backbone, "--epochs", 1, "--cache", tmp_path / "cache"]
@@ -82,6 +118,22 @@ def test_no_problem_is_on_both_sides(tmp_path):
     held_out = [rows[0], {**rows[9], "problem_id": "the same question under another id"}]
     split = read_split([tmp_path / "all.jsonl"], [write(tmp_path / "held.jsonl", held_out)])
     assert (len(split.training), split.skipped) == (56, {"shares_a_calibration_problem": 4})
+
+
+def test_a_rough_label_never_calibrates(tmp_path):
+    rows = [{**row, "calibrates": index % 2 == 0} for index, row in enumerate(make_rows(60))]
+    split = read_split([write(tmp_path / "all.jsonl", rows)])
+    assert {row.calibrates for row in split.calibration} == {True}
+    assert len(split.training) + len(split.calibration) == 60
+
+
+def test_fine_tuning_on_problems_alone_does_not_unlearn_open_ended_traces(hcc, tmp_path):
+    labels = write(tmp_path / "labels.jsonl", make_rows(100))
+    assert hcc("train", labels, "--from", "shipped", "--epochs", 1, "--output", tmp_path / "tuned") == 0
+    shipped, tuned = HCCCutter().model, HCCCutter(tmp_path / "tuned").model
+    assert not tuned.other_heads[1].cut_head.weight.equal(shipped.other_heads[1].cut_head.weight)
+    assert tuned.open_head.weight.equal(shipped.open_head.weight)
+    assert tuned.config.calibration["open_ended"] == shipped.config.calibration["open_ended"]
 
 
 def test_a_planted_answer_leaves_the_cut_on_the_same_sentence(tmp_path):
@@ -135,7 +187,7 @@ def test_a_bad_label_names_its_line(tmp_path, line, message):
     [
         (["absent.jsonl"], "absent.jsonl cannot be read"),
         (["empty.jsonl"], "it is empty"),
-        (["labels.jsonl", "--recipe", "best"], "Choose default or paper"),
+        (["labels.jsonl", "--recipe", "best"], "Choose default, backbone or paper"),
         (["labels.jsonl", "--layers", 31], "has 30 layers"),
         (["labels.jsonl", "--backbone", "."], "could not be loaded"),
         (["labels.jsonl", "--calibration", "labels.jsonl"], "none is left to train on"),
@@ -159,7 +211,7 @@ def test_fine_tuning_and_recalibrating_an_existing_cutter(hcc, tiny_cutter, tmp_
     assert hcc("train", labels, "--output", tmp_path / "tuned", "--epochs", 1, *common) == 0
     old, dial, tuned = (HCCCutter(path).model for path in (tiny_cutter, tmp_path / "dial", tmp_path / "tuned"))
     assert (dial.config.calibration["rows"], tuned.config.calibration["rows"]) == (100, 20)
-    assert {(m.config.format_version, m.config.calibration["rule"]) for m in (dial, tuned)} == {(2, "worth_the_risk")}
+    assert {(m.config.format_version, m.config.calibration["rule"]) for m in (dial, tuned)} == {(3, "worth_the_risk")}
     assert dial.cut_head.weight.equal(old.cut_head.weight)
     assert 0 < (tuned.cut_head.weight - old.cut_head.weight).abs().max() < 0.05
     assert "fine-tuned from another cutter on 80 traces" in tuned.card

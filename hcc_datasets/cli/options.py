@@ -25,7 +25,7 @@ QuestionColumn = Annotated[str | None, _in("Source", "By default, detected.")]
 ResponseColumns = Annotated[list[str] | None, _in("Source", "By default, detected. Can be repeated.")]
 ReasoningColumn = Annotated[str | None, _in("Source", "Bare reasoning, whose reply is the response column.")]
 GoldColumn = Annotated[str | None, _in("Source", "The gold answers. By default, detected.")]
-Cutter = Annotated[str | None, _in("Cutter", "A Hub name, a folder, or fast. By default, the shipped one.")]
+Cutter = Annotated[str | None, _in("Cutter", "A Hub name or a folder. By default the shipped one, also called fast.")]
 KeepCheck = Annotated[
     bool, typer.Option("--keep-check", help="Keep the first check after the conclusion.", rich_help_panel="Cutter")
 ]

@@ -16,7 +16,7 @@ def train(
     labels: Annotated[list[Path], typer.Argument(help="JSON Lines files with question, response and cut_end.")],
     output: Annotated[Path, typer.Option(help="A new or empty folder for the cutter.")],
     calibration: Annotated[
-        list[Path] | None, typer.Option(help="Labels that set the risk dial. By default, a fifth of the problems.")
+        list[Path] | None, typer.Option(help="Labels that calibrate the risk. By default, a fifth of the problems.")
     ] = None,
     test: Annotated[list[Path] | None, typer.Option(help="Labels that only measure the result.")] = None,
     train_on: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Train on just these rows.")] = None,
@@ -24,12 +24,12 @@ def train(
         list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Hold these rows out, to test on.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option("--from", help="A cutter to fine-tune: shipped, fast, a Hub name or a folder.")
+        str | None, typer.Option("--from", help="A cutter to fine-tune: shipped, a Hub name or a folder.")
     ] = None,
     recalibrate: Annotated[
-        bool, typer.Option("--recalibrate", help="Keep its weights, and only set the risk dial.")
+        bool, typer.Option("--recalibrate", help="Keep its weights, and only calibrate its risk.")
     ] = False,
-    recipe: Annotated[str, typer.Option(help="default, fast or paper.")] = "default",
+    recipe: Annotated[str, typer.Option(help="default, backbone or paper.")] = "default",
     backbone: Annotated[str | None, typer.Option(help="Any causal language model: a Hub name or a folder.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="How many of the backbone's layers to run.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="By default, the recipe's.")] = None,
@@ -47,18 +47,20 @@ def train(
     _check_output(output)
 
     import torch
-    from huggingface_hub.constants import HF_ASSETS_CACHE
 
     from hcc_datasets.columns.loading import load_cutter
     from hcc_datasets.model.devices import check_device, pick_device
+    from hcc_datasets.training.cache import default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.splits import read_split
     from hcc_datasets.training.train import make_config, train_cutter
 
     if recipe not in RECIPES:
-        raise HCCError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
+        raise HCCError(f"There is no recipe {recipe!r}. Choose default, backbone or paper.")
     if device and (problem := check_device(device)):
         raise HCCError(problem)
+    if recipe == "default" and (backbone or layers):
+        recipe = "backbone"
     settings = replace(RECIPES[recipe], epochs=epochs or RECIPES[recipe].epochs)
     split = read_split(
         labels,
@@ -78,7 +80,7 @@ def train(
         split,
         load_cutter(None if start == "shipped" else start) if start or recalibrate else make_config(settings, **chosen),
         settings,
-        cache_folder=cache or Path(HF_ASSETS_CACHE, "hcc_datasets", "states"),
+        cache_folder=cache or default_folder(),
         device=torch.device(device) if device else pick_device(),
         seed=seed,
     )

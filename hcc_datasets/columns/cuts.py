@@ -32,6 +32,18 @@ class Prediction(NamedTuple):
     token_counts: np.ndarray
 
 
+class OpenEnded(Prediction):
+    """The prediction for a trace that has no conclusion to cut after."""
+
+
+class Choice(NamedTuple):
+    """Where a cutter would cut one trace, or why it would not. Copies of the trace are cut at the same sentence."""
+
+    last_kept: int | Status
+    confidence: float = float("nan")
+    risk_group: str = ""
+
+
 @dataclass(frozen=True)
 class Cut:
     """The defaults are typed stand-ins for null, so that a first batch of bad rows fixes the right column types."""
@@ -43,10 +55,23 @@ class Cut:
     cut_probs: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.float32))
     removed_tokens: int = 0
     deleted: Sequence[Span] = ()
+    risk_group: str = ""
 
     @classmethod
     def left_alone(cls, status: Status, response: object) -> "Cut":
         return cls(status.value, str(response) if is_text(response) else "")
+
+    @classmethod
+    def of(cls, choice: Choice, trace: Trace, prediction: Prediction) -> "Cut":
+        if choice.last_kept is Status.OPEN_ENDED:
+            return cls.left_alone(Status.OPEN_ENDED, trace.response)
+        if isinstance(choice.last_kept, Status):
+            # The probabilities stay, since another risk may be one that the group can vouch for.
+            cut = replace(cls.left_alone(choice.last_kept, trace.response), cut_probs=prediction.probabilities)
+        else:
+            cut = cls.after(choice.last_kept, trace, prediction.probabilities, prediction.token_counts)
+        confidence = choice.confidence if cut.deleted else cut.confidence
+        return replace(cut, confidence=confidence, risk_group=choice.risk_group)
 
     @classmethod
     def after(cls, last_kept: int, trace: Trace, probabilities: np.ndarray, token_counts: np.ndarray) -> "Cut":

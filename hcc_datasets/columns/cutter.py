@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import tee
@@ -17,7 +17,7 @@ from transformers import PreTrainedTokenizerBase
 
 import hcc_datasets
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
-from hcc_datasets.columns.cuts import FEATURES, Cut, Prediction, to_columns
+from hcc_datasets.columns.cuts import FEATURES, Choice, Cut, OpenEnded, Prediction, to_columns
 from hcc_datasets.columns.loading import digest, load_cutter, locate, pack, unpack
 from hcc_datasets.columns.reader import Reader
 from hcc_datasets.columns.text_work import spare_cores, start_features
@@ -25,11 +25,25 @@ from hcc_datasets.columns.workers import Hardware, settle_threads
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
-from hcc_datasets.model.decision import DECISIONS, default_risk, later_than, lowest_risk, rule_for
+from hcc_datasets.model.decision import (
+    DECISIONS,
+    concluded_by,
+    curve_for,
+    default_risk,
+    later_than,
+    lowest_risk,
+    open_ended_above,
+    rule_for,
+)
 from hcc_datasets.model.devices import pick_token_budget
 from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.traces.checks import end_of_first_check
+from hcc_datasets.traces.endings import Endings
+from hcc_datasets.traces.exchanges import Exchange
+from hcc_datasets.traces.paths import Row
+from hcc_datasets.traces.risk_groups import risk_group
 from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.tasks import is_programming, replies_with_a_program
 from hcc_datasets.traces.trace import Trace, in_groups
 
 
@@ -37,6 +51,7 @@ from hcc_datasets.traces.trace import Trace, in_groups
 class CutOptions:
     risk: float | None
     keep_check: bool
+    programming: bool
     decision: str | None
     hardware: Hardware
     reader: Reader
@@ -52,10 +67,11 @@ class HCCCutter:
     """Adds the `hcc_*` columns of a cut, for `ds.map(cutter, batched=True)`.
 
     Args:
-        model: A Hub name, a folder, an `HCCModel`, or "fast", which runs no backbone. By default,
-            the cutter that ships in the package.
-        risk: The share of traces that may be cut too early, on traces like the calibration set. By default 0.03.
+        model: A Hub name, a folder or an `HCCModel`. By default the cutter that ships in the package, which
+            is also called "fast".
+        risk: The share of traces that may be cut too early, in each group of traces. By default 0.03.
         keep_check: Keep the first check after the conclusion too.
+        programming: Cut programming tasks too. No risk has been measured for them.
         decision: "risk", or the paper's "most_likely", which promises nothing. By default the cutter's own, unless
             `risk` is given.
         revision: The branch, tag or commit of a cutter on the Hub.
@@ -74,6 +90,7 @@ class HCCCutter:
         *,
         risk: float | None = None,
         keep_check: bool = False,
+        programming: bool = False,
         decision: str | None = None,
         revision: str | None = None,
         device: str | torch.device | None = None,
@@ -90,6 +107,7 @@ class HCCCutter:
         self.options = CutOptions(
             risk=risk,
             keep_check=keep_check,
+            programming=programming,
             decision=decision or (None if risk is None else "risk"),
             hardware=Hardware.of(device, dtype, token_budget),
             reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
@@ -109,7 +127,7 @@ class HCCCutter:
             raise HCCError(f"A cutter is a Hub name, a folder or an HCCModel, not a {type(model).__name__}.")
         if model is not None or risk is not None:
             # Here and not inside `map`, so that a wrong name or risk fails on the line that holds it.
-            self._rule()
+            self._check_risk()
 
     @property
     def model(self) -> HCCModel:
@@ -143,9 +161,10 @@ class HCCCutter:
 
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
         rank = rank_in([*indices_or_rank, rank])
-        exchanges = self.options.reader.read(to_rows(batch))
+        rows = to_rows(batch)
+        exchanges = self.options.reader.read(rows)
         # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
-        parsed, ahead = tee(exchange.parse() for exchange in exchanges)
+        parsed, ahead = tee(map(self._parse, rows, exchanges))
         predicted = self.predict((trace for trace in ahead if isinstance(trace, Trace)), rank)
         cuts = []
         progress = tqdm(exchanges, desc="Cutting this batch", unit="row", delay=1, leave=False, smoothing=0)
@@ -154,7 +173,7 @@ class HCCCutter:
                 cuts.append(Cut.left_alone(trace, exchange.response))
                 continue
             cuts.append(self.decide(trace, next(predicted)))
-            if trace.length > self.longest_calibrated:
+            if cuts[-1].deleted and trace.length > self.longest_calibrated:
                 warnings.warn(
                     "Some traces are longer than any that this cutter was calibrated on "
                     f"({self.longest_calibrated:,} characters). They are cut, but the risk is not measured for them.",
@@ -163,14 +182,20 @@ class HCCCutter:
         return with_columns(batch, to_columns(cuts), FEATURES)
 
     def recut(self, batch: Batch) -> Any:
-        """For `map`: decide again from an earlier pass's `hcc_cut_probs`, at this risk and without the backbone."""
+        """For `map`: decide again at this risk, from the `hcc_cut_probs` that the same model gave earlier."""
         rows, cuts = to_rows(batch), []
         for row, exchange in zip(rows, self.options.reader.read(rows), strict=True):
             if "hcc_cut_probs" not in row:
                 raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
-            trace, stored = exchange.parse(), row["hcc_cut_probs"]
+            trace, stored = self._parse(row, exchange), row["hcc_cut_probs"]
+            if row.get("hcc_status") == Status.OPEN_ENDED.value:
+                trace = Status.OPEN_ENDED
             if isinstance(trace, Status):
                 cuts.append(Cut.left_alone(trace, exchange.response))
+                continue
+            # An earlier pass stores nothing for a row that it passed through, such as a program.
+            if not len(stored):
+                cuts.append(self.decide(trace, next(self.predict([trace]))))
                 continue
             if len(stored) != len(trace.sentences):
                 raise HCCError(
@@ -187,37 +212,60 @@ class HCCCutter:
         backbone = self._backbone_on(rank) if model.config.reads_states else None
         torch.nn.Module.to(model, device)
         workers = self._text_workers if self._text_workers is not None else spare_cores() * (device.type != "cpu")
+        most_open_ended = open_ended_above(model.config.calibration or {})
         for group in in_groups(traces, token_budget=backbone.token_budget if backbone else pick_token_budget(device)):
             started, tokenized = start_features(group, model.config.cues, workers), self._tokenize(group)
-            states = (
-                backbone.states(tokenized) if backbone else [no_states(model.config, len(t.counts)) for t in tokenized]
-            )
+            states = backbone.states(tokenized) if backbone else [no_states(len(each.counts)) for each in tokenized]
             features = list(started)
-            found = model.batch_cut_probabilities(states, [torch.from_numpy(each.cues) for each in features])
-            for probabilities, each, tokens in zip(found, features, tokenized, strict=True):
+            found = model.estimate(
+                [rows[torch.from_numpy(each.shown)] for rows, each in zip(states, features, strict=True)],
+                [torch.from_numpy(each.cues) for each in features],
+            )
+            for trace, (probabilities, open_ended), each, tokens in zip(group, found, features, tokenized, strict=True):
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
-                yield Prediction(later_than(probabilities, each.given), tokens.counts)
+                probabilities = later_than(each.for_every_sentence(probabilities), each.given)
+                is_open_ended = open_ended > most_open_ended and not replies_with_a_program(trace)
+                yield (OpenEnded if is_open_ended else Prediction)(probabilities, tokens.counts)
 
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
         """A prediction from the probabilities of an earlier pass."""
         return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
 
     def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
-        last_kept = self._rule(risk)(prediction.probabilities)
-        return Cut.after(
-            end_of_first_check(trace, last_kept) if self.options.keep_check else last_kept, trace, *prediction
-        )
+        return Cut.of(self.choose(trace, prediction, risk=risk), trace, prediction)
+
+    def choose(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Choice:
+        """Pick the last sentence to keep, at the risk of the trace's group and at a whole ending."""
+        self._check_risk(risk)
+        calibration = self.model.config.calibration or {}
+        if isinstance(prediction, OpenEnded):
+            return Choice(Status.OPEN_ENDED)
+        endings, group = Endings(trace, prediction.probabilities), ""
+        if self.decision == "most_likely" and not risk:
+            last_kept = endings.choose(lambda probabilities: int(probabilities.argmax()))
+        else:
+            risk, group = risk or self.risk, risk_group(endings) if "groups" in calibration else ""
+            if risk < lowest_risk(curve_for(calibration, group)):
+                return Choice(Status.RISK_UNMEASURED, risk_group=group)
+            last_kept = endings.choose(rule_for(risk, calibration, group))
+        if self.options.keep_check:
+            last_kept = endings.settle(end_of_first_check(trace, last_kept))
+        return Choice(last_kept, float(concluded_by(endings.probabilities)[last_kept]), group)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish the cutter with its card. The options are those of `HCCModel.push_to_hub`."""
         return self.model.push_to_hub(repo_id, **options)
 
-    def _rule(self, risk: float | None = None) -> Callable[[np.ndarray], int]:
-        """The function from a trace's probabilities to its last kept sentence."""
+    def _parse(self, row: Row, exchange: Exchange) -> Trace | Status:
+        trace = exchange.parse()
+        is_spared = isinstance(trace, Trace) and not self.options.programming and is_programming(row, trace)
+        return Status.PROGRAMMING if is_spared else trace
+
+    def _check_risk(self, risk: float | None = None) -> None:
         config = self.model.config
         if self.decision == "most_likely" and not risk:
-            return lambda probabilities: int(probabilities.argmax())
+            return
         if not config.calibration:
             raise HCCError(
                 "This cutter is not calibrated, so it cannot keep to a risk. Make one with `hcc train`, or pass "
@@ -229,7 +277,6 @@ class HCCCutter:
                 f"This cutter's {len(curve)} calibration traces cannot vouch for risk={risk}. Give a risk of "
                 f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
             )
-        return rule_for(risk, config.calibration)
 
     def _backbone_on(self, rank: int | None) -> Backbone:
         device, dtype = self.options.hardware.settle(rank)

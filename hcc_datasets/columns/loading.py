@@ -15,7 +15,7 @@ from hcc_datasets.resources import read_resource
 from hcc_datasets.storage import write_bytes, write_json
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
-PRESETS = {"fast": SHIPPED / "fast"}
+PRESETS = {"fast": SHIPPED}
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 # Fields that say where and by what a config was saved, and have no bearing on a cut.
 _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")

@@ -1,29 +1,17 @@
-"""A trace's cues and its given answer. They take pure Python, so beside a GPU other processes compute them."""
+"""Compute text features in other processes, so that a GPU does not wait for them."""
 
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import multiprocess
-import numpy as np
 from loky import cpu_count, get_reusable_executor
 
-from hcc_datasets.traces.cues import compute_cues
-from hcc_datasets.traces.given import find_given
+from hcc_datasets.traces.features import TextFeatures, features_of
 from hcc_datasets.traces.trace import Trace
 
 _MOST_WORKERS = 16
 _TRACES_A_TASK = 4
-
-
-class TextFeatures(NamedTuple):
-    cues: np.ndarray
-    given: int | None
-
-
-def features_of(trace: Trace, cues: Sequence[str]) -> TextFeatures:
-    return TextFeatures(compute_cues(trace, cues), find_given(trace))
 
 
 def start_features(traces: Sequence[Trace], cues: Sequence[str], workers: int) -> Iterator[TextFeatures]:

@@ -4,6 +4,7 @@ from huggingface_hub import DatasetCard, DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
 from hcc_datasets import plots
+from hcc_datasets.columns.measured_risk import describe_groups
 from hcc_datasets.corpus.manifest import Manifest
 from hcc_datasets.corpus.records import LENGTH_EDGES, Tally
 from hcc_datasets.model.card import code
@@ -24,6 +25,7 @@ def section(manifest: Manifest, splits: list[str], tally: Tally, *, title: str, 
         version=manifest.package_version,
         notes=manifest.notes,
         tally=tally,
+        groups=describe_groups(manifest.measured_risks, tally.risk_groups),
         plot=plot,
         records=records,
         command=manifest.command(splits),

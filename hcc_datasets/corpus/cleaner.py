@@ -77,6 +77,7 @@ class Cleaner:
         self.cutter = cutter
         self.answer_first = answer_first
         grader = Grader() if only_correct else None
+        programming = programming or cutter.options.programming
         self.triage = Triage(Selection.of(only), programming, grader, gold_column, check_rule(answer_first_rule))
         self.tokenizer = os.fspath(tokenizer) if isinstance(tokenizer, os.PathLike) else tokenizer
         self.record_column = record_column
@@ -148,15 +149,17 @@ class Cleaner:
         trace, excised = found.trace, found.excision.deleted
         if isinstance(trace, Status):
             return Cut.left_alone(trace, found.exchange.response)
-        prediction = found.guarded(cast(Prediction, prediction))
-        cut = self.cutter.decide(trace, prediction)
-        if excised and self.answer_first == "excise":
+        prediction = cast(Prediction, prediction)
+        cut = Cut.of(self.cutter.choose(found.original or trace, prediction), trace, prediction)
+        if excised and self.answer_first == "excise" and cut.status != Status.OPEN_ENDED.value:
             return cut.without(excised, trace, prediction.token_counts)
         return cut
 
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
+        cuts = [self.cut(each, known[each.key] if each.key else None) for each in found]
+        found = [each.after(cut.status) for each, cut in zip(found, cuts, strict=True)]
         is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
-        pairs = [(each, self.cut(each, known[each.key] if each.key else None)) for each in found]
+        pairs = list(zip(found, cuts, strict=True))
         if is_dropped:
             pairs = [(each, replace(cut, status=Status.DROPPED.value, deleted=())) for each, cut in pairs]
         firsts = {each.key: (each, cut) for each, cut in reversed(pairs) if each.key}
@@ -166,10 +169,13 @@ class Cleaner:
             changed |= token_counts.recount(self._student, layout, {**row, **changed})
         record = {
             "status": self._status(layout, row, pairs),
-            "confidence": min((cut.confidence for each, cut in pairs if each.key), default=math.nan),
+            "confidence": min((cut.confidence for _, cut in pairs if not math.isnan(cut.confidence)), default=math.nan),
+            "risk_groups": [cut.risk_group for _, cut in firsts.values() if cut.risk_group],
             "tokens": sum(tokens for tokens, _ in sizes),
             "removed_tokens": sum(removed for _, removed in sizes),
-            "past_calibration": any(len(reasoning) > self.cutter.longest_calibrated for _, reasoning, _ in firsts),
+            "past_calibration": any(
+                len(key[1]) > self.cutter.longest_calibrated and bool(cut.deleted) for key, (_, cut) in firsts.items()
+            ),
             "answer_first": any(each.position.is_first for each in found),
             "given": any(each.excision.given for each in found),
             "multiple_choice": any(has_options(question) for question, _, _ in firsts),

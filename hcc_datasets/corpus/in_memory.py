@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, are_progress_bars_disabled
 
 from hcc_datasets.columns.batches import BATCH_ROWS
+from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.reading import SAMPLE_ROWS
 from hcc_datasets.corpus.records import RECORD, Tally, is_kept
@@ -50,7 +51,7 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
     else:
         cleaned = _map(plain, cleaner, num_proc=num_proc, with_rank=True, desc="Cleaning")
         tally = Tally.of(cleaned[cleaner.record_column])
-        _say(tally.summary())
+        _say(tally.summary(measured_risks(cleaner.cutter)))
         for note in tally.warnings():
             warnings.warn(note, stacklevel=3)
     if drops:

@@ -10,8 +10,8 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.model.decision import DEFAULT_RISK
 from hcc_datasets.storage import write_json
 
-# Format 1 lacks the answer-first options and records, which then take their defaults.
-FORMAT_VERSION = 2
+# Format 1 lacks the answer-first options and records, and format 2 the risk groups. They then take their defaults.
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
 
@@ -48,6 +48,8 @@ class Manifest:
     notes: list[str] = field(default_factory=list)
     totals: dict[str, Any] | None = None
     """The counts of each split. Null until the run has finished."""
+    measured_risks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each risk group, the cutter's `labelled` traces and how many of them this risk cuts too early."""
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -10,6 +10,7 @@ from typing import Any
 
 from datasets import Features, List, Value
 
+from hcc_datasets.columns.measured_risk import GroupRisks, describe_groups
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 
@@ -20,6 +21,7 @@ RECORD = Features(
     {
         "status": Value("string"),
         "confidence": Value("float64"),
+        "risk_groups": List(Value("string")),
         "tokens": Value("int64"),
         "removed_tokens": Value("int64"),
         "past_calibration": Value("bool"),
@@ -41,6 +43,7 @@ RECORD = Features(
     }
 )
 STORED_RECORD = Features({"row": Value("int64"), **RECORD}).arrow_schema
+_COUNTERS = ("rows", "traces", "risk_groups")
 # Four bins a doubling, from 16 to a million tokens.
 LENGTH_EDGES = [round(2 ** (step / 4)) for step in range(16, 81)]
 
@@ -52,7 +55,8 @@ def stored_spans(spans: Iterable[Span]) -> list[dict[str, int]]:
 def upgraded(record: Record) -> Record:
     """A record of any format, as one of today's."""
     traces = [{"afr_position": math.nan, "given": [], **trace} for trace in record["traces"]]
-    return {"answer_first": False, "given": False, "multiple_choice": False, **record, "traces": traces}
+    added = {"answer_first": False, "given": False, "multiple_choice": False, "risk_groups": []}
+    return {**added, **record, "traces": traces}
 
 
 def is_kept(record: Record) -> bool:
@@ -63,6 +67,7 @@ def is_kept(record: Record) -> bool:
 class Tally:
     rows: Counter[str] = field(default_factory=Counter)
     traces: Counter[str] = field(default_factory=Counter)
+    risk_groups: Counter[str] = field(default_factory=Counter)
     tokens: int = 0
     removed_tokens: int = 0
     past_calibration: int = 0
@@ -83,10 +88,10 @@ class Tally:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Tally":
-        return cls(**{**stored, "rows": Counter(stored["rows"]), "traces": Counter(stored["traces"])})
+        return cls(**{**stored, **{name: Counter(stored.get(name, ())) for name in _COUNTERS}})
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "rows": dict(self.rows), "traces": dict(self.traces)}
+        return {**vars(self), **{name: dict(getattr(self, name)) for name in _COUNTERS}}
 
     def __add__(self, other: "Tally") -> "Tally":
         def total(ours: Any, theirs: Any) -> Any:
@@ -97,6 +102,7 @@ class Tally:
     def add(self, record: Record) -> None:
         self.rows[record["status"]] += 1
         self.traces.update(trace["status"] for trace in record["traces"])
+        self.risk_groups.update(record["risk_groups"])
         self.tokens += record["tokens"]
         self.removed_tokens += record["removed_tokens"]
         self.past_calibration += record["past_calibration"]
@@ -112,13 +118,15 @@ class Tally:
     def saved(self) -> float:
         return self.removed_tokens / max(1, self.tokens)
 
-    def summary(self) -> str:
+    def summary(self, risks: GroupRisks | None = None) -> str:
         statuses = ", ".join(f"{count:,} {status}" for status, count in self.rows.most_common())
+        groups = describe_groups(risks or {}, self.risk_groups)
         return (
             f"{self.rows.total():,} rows: {statuses}. "
             f"Removed {self.removed_tokens:,} of {self.tokens:,} reasoning tokens ({self.saved:.1%}).\n"
             f"Answer first: {self.given:,} rows state their answer before deriving it. The published substring rule "
             f"flags {self.answer_first:,} of the {self.with_string:,} in which the answer's string occurs."
+            + "\n  ".join(["\nMeasured risk, by kind of trace:", *groups] if groups else [])
         )
 
     def warnings(self) -> list[str]:
@@ -130,8 +138,13 @@ class Tally:
             )
         if count := self.rows["programming"]:
             notes.append(
-                f"{count:,} programming tasks were left alone, since the shipped cutter never saw any. "
+                f"{count:,} programming tasks were left alone, since no risk has been measured for them. "
                 "To cut them too, give --programming (programming=True)."
+            )
+        if count := self.traces[Status.RISK_UNMEASURED.value]:
+            notes.append(
+                f"{count:,} traces were left alone, since the cutter has too few labelled traces like them to vouch "
+                "for this risk. Give a higher risk, or calibrate on such traces with `hcc train --recalibrate`."
             )
         if self.multiple_choice:
             notes.append(

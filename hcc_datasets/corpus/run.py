@@ -8,6 +8,7 @@ from pathlib import Path
 import hcc_datasets
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.loading import PRESETS, digest, load_cutter
+from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import CUTTER, DROPPED, Folder, check_output
 from hcc_datasets.corpus.manifest import Manifest, Options
@@ -82,7 +83,7 @@ def run(job: Job, say: Callable[[str], None]) -> None:
     if not finished:
         say(f"Rank {job.worker.rank} of {job.worker.world_size} is done. The last rank to finish completes the folder.")
         return
-    say(finished.tally().summary())
+    say(finished.tally().summary(measured_risks(job.cutter)))
     for note in finished.tally().warnings():
         say(f"Warning: {note}")
     if finished.tally().rows["dropped"]:
@@ -102,6 +103,7 @@ def _manifest(job: Job, corpus: Corpus, notes: list[str]) -> Manifest:
         options=replace(job.options, tokenizer=public_name(job.options.tokenizer), only=sorted(job.options.only)),
         package_version=hcc_datasets.__version__,
         notes=notes,
+        measured_risks=measured_risks(job.cutter),
     )
 
 

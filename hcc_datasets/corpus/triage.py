@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hcc_datasets.columns.cuts import Prediction
 from hcc_datasets.errors import HCCError
-from hcc_datasets.model.decision import later_than
 from hcc_datasets.traces.answer_first import Position, published_position
 from hcc_datasets.traces.exchanges import Exchange
 from hcc_datasets.traces.excision import Excision, excise
@@ -29,13 +27,12 @@ class Found(NamedTuple):
     """What the model reads for it. Traces with the same key are computed once."""
     position: Position = Position()
     excision: Excision = Excision()
+    original: Trace | None = None
+    """The row's first trace with this reasoning. Its cut is that of every copy."""
 
-    def guarded(self, prediction: Prediction) -> Prediction:
-        """The cutter never reads gold, so it cannot see a given answer in a trace that marks none of its own."""
-        if isinstance(self.trace, Status) or self.trace.answer or not self.excision.given:
-            return prediction
-        given = self.trace.sentences.index(self.excision.given)
-        return prediction._replace(probabilities=later_than(prediction.probabilities, given))
+    def after(self, status: str) -> "Found":
+        """An open-ended trace shows only once the cutter has read it. It then counts as any row that is left alone."""
+        return Found(self.exchange, Status.OPEN_ENDED) if status == Status.OPEN_ENDED.value else self
 
 
 def main_of(found: Sequence[Found], main: Exchange) -> Found:
@@ -62,7 +59,7 @@ class Triage:
             return [Found(exchange, Status.NOT_SELECTED) for exchange in exchanges]
         gold = find_gold(row, layout, self.gold_column).text
         # Copies share the first one's fate, though each may have the question in other words, or lack the reply.
-        fates: dict[str, Key | Status] = {}
+        fates: dict[str, Trace | Status] = {}
         found = []
         for exchange in exchanges:
             trace = exchange.parse()
@@ -71,13 +68,14 @@ class Triage:
                 continue
             if trace.reasoning not in fates:
                 spared = self._spared(row, exchange, trace, gold)
-                fates[trace.reasoning] = spared or (trace.question, trace.reasoning, trace.reply)
-            if isinstance(key := fates[trace.reasoning], Status):
-                found.append(Found(exchange, key))
+                fates[trace.reasoning] = spared or trace
+            if isinstance(original := fates[trace.reasoning], Status):
+                found.append(Found(exchange, original))
                 continue
+            key = (original.question, original.reasoning, original.reply)
             position = published_position(trace.response, trace.parts, gold)
             excision = excise(replace(trace, question=key[0]), position, gold, self.rule)
-            found.append(Found(exchange, trace, key, position, excision))
+            found.append(Found(exchange, trace, key, position, excision, original))
         return found
 
     def _spared(self, row: Row, exchange: Exchange, trace: Trace, gold: str) -> Status | None:

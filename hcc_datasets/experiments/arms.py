@@ -11,7 +11,7 @@ import numpy as np
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.answer_first import afr
-from hcc_datasets.columns.cuts import Cut, Prediction
+from hcc_datasets.columns.cuts import Choice, Cut, OpenEnded, Prediction
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.loading import digest
 from hcc_datasets.errors import HCCError
@@ -19,6 +19,7 @@ from hcc_datasets.experiments.examples import Example
 from hcc_datasets.experiments.journal import Journal
 from hcc_datasets.storage import write_json, write_lines
 from hcc_datasets.traces.answers import last_box
+from hcc_datasets.traces.tasks import is_programming
 from hcc_datasets.traces.trace import Trace, parse_trace
 from hcc_datasets.training.labels import read_labels
 
@@ -49,7 +50,8 @@ class Arms:
     def random(self) -> Responses:
         """Each trace loses a random share of its tokens, in whole sentences. One exponent on the shares makes the
         total that of `hcc`."""
-        options = {index: _removable(self._traces[index], p.token_counts) for index, p in self._predictions.items()}
+        judged = [index for index, cut in self._cuts.items() if not np.isnan(cut.confidence)]
+        options = {index: _removable(self._traces[index], self._predictions[index].token_counts) for index in judged}
         draws = dict(zip(options, np.random.default_rng(self.seed).random(len(options)), strict=True))
         wanted, low, high = sum(cut.removed_tokens for cut in self._cuts.values()), -20.0, 20.0
         tried: list[tuple[float, dict[int, int]]] = []
@@ -60,7 +62,9 @@ class Arms:
             low, high = (middle, high) if removed > wanted else (low, middle)
             tried.append((abs(removed - wanted), kept))
         kept = min(tried, key=lambda pair: pair[0])[1]
-        return self._responses({i: Cut.after(last, self._traces[i], *self._predictions[i]) for i, last in kept.items()})
+        return self._responses(
+            {i: Cut.of(Choice(last), self._traces[i], self._predictions[i]) for i, last in kept.items()}
+        )
 
     def heuristic(self) -> Responses:
         """Our approximation of Li et al., arXiv 2604.01702: drop the traces whose paragraphs branch most often."""
@@ -107,18 +111,25 @@ class Arms:
 
     @cached_property
     def _predictions(self) -> dict[int, Prediction]:
-        keys = {index: self.examples[index].id for index in self._traces}
+        keys = {
+            index: self.examples[index].id
+            for index, trace in self._traces.items()
+            if self.cutter.options.programming or not is_programming(self.examples[index].row(), trace)
+        }
         left = {key: self._traces[index] for index, key in keys.items() if key not in self.journal}
         for key, prediction in zip(tqdm(left, desc="Cutting"), self.cutter.predict(left.values()), strict=False):
-            self.journal.add(key, {name: values.tolist() for name, values in prediction._asdict().items()})
-        return {
-            i: Prediction(*(np.array(self.journal[key][name]) for name in Prediction._fields))
-            for i, key in keys.items()
-        }
+            arrays = {name: values.tolist() for name, values in prediction._asdict().items()}
+            self.journal.add(key, {**arrays, "open_ended": isinstance(prediction, OpenEnded)})
+        return {index: _stored_prediction(self.journal[key]) for index, key in keys.items()}
 
     @cached_property
     def _cuts(self) -> dict[int, Cut]:
         return {index: self.cutter.decide(self._traces[index], each) for index, each in self._predictions.items()}
+
+
+def _stored_prediction(stored: dict[str, Any]) -> Prediction:
+    kind = OpenEnded if stored.get("open_ended") else Prediction
+    return kind(np.array(stored["probabilities"]), np.array(stored["token_counts"]))
 
 
 def write_arms(

@@ -72,9 +72,9 @@ def context_length(model: PreTrainedModel) -> int:
     return getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**31
 
 
-def no_states(config: HCCConfig, sentences: int) -> torch.Tensor:
-    """For a head that reads only cues. It takes no memory."""
-    return torch.zeros(()).expand(sentences, config.state_size)
+def no_states(sentences: int) -> torch.Tensor:
+    """Return empty states, for a cutter that reads only text features."""
+    return torch.zeros(sentences, 0)
 
 
 class Backbone:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from huggingface_hub import ModelCard, ModelCardData
 
 from .configuration_hcc import HCCConfig
+from .decision import default_risk, premature_rows
 
 _USAGE = """
 ## Use
@@ -43,7 +44,7 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
     if backbone_is_public:
         data.base_model = config.backbone
     layers = f"the first {config.backbone_layers} layers of " if config.backbone_layers else ""
-    reads = f"{layers}{backbone}, frozen" if config.reads_states else "cues from the text alone, and runs no backbone"
+    reads = f"{layers}{backbone}, frozen" if config.reads_states else "features of the text alone, and runs no backbone"
     lines = [
         f"---\n{data.to_yaml()}\n---\n",
         "# An HCC cutter\n",
@@ -65,9 +66,17 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
             f"It was calibrated on {calibration['rows']:,} traces of {calibration['problems']:,} problems, with a "
             f"median of {calibration['median_characters']:,} characters and at most "
             f"{calibration['longest_characters']:,}. Its risk holds for traces like those. "
-            "Each problem below is cut at the threshold that the others chose.\n",
+            f"The table scores {calibration.get('scored_rows', calibration['rows']):,} that did not train it. "
+            "Each problem is cut at the threshold that the others chose.\n",
             *_table(scores),
         ]
+    if groups := calibration.get("groups"):
+        risk = default_risk(calibration["curve"])
+        lines += [f"\nEach group of traces has a threshold of its own. At a risk of {risk}:\n"]
+        lines += ["| group | labelled traces | cut too early |", "|---|---|---|"]
+        for name, curve in groups.items():
+            count = premature_rows(risk, calibration, name)
+            lines.append(f"| {code(name)} | {len(curve):,} | {'passed through' if count is None else count} |")
     if test := calibration.get("test"):
         lines += [
             f"\nOn {test['rows']:,} test traces, which neither trained nor calibrated it:\n",

@@ -1,11 +1,12 @@
 """The settings of a cutter. Like every module of this folder, it is copied into saved cutters and runs alone."""
 
+from copy import copy
 from typing import Any
 
 from transformers import PreTrainedConfig
 
-# Format 2 names the rule of its calibration, which a reader of format 1 would overlook.
-FORMAT_VERSION = 2
+# Format 2 names the rule of its calibration. Format 3 adds several heads, a vocabulary and a risk for each group.
+FORMAT_VERSION = 3
 POOLINGS = ("last", "mean", "mean_last")
 
 
@@ -29,6 +30,10 @@ class HCCConfig(PreTrainedConfig):
         window_overlap: int = 32,
         pooling: str = "last",
         cues: list[str] | None = None,
+        vocabulary_size: int = 0,
+        word_dropout: float = 0.0,
+        word_blackout: float = 0.0,
+        heads: int = 1,
         hidden_size: int = 128,
         encoder_layers: int = 2,
         latent_size: int = 32,
@@ -40,6 +45,7 @@ class HCCConfig(PreTrainedConfig):
         lambda_kl: float = 1e-4,
         lambda_ent: float = 0.005,
         lambda_geo: float = 0.005,
+        lambda_open: float = 0.0,
         decision: str = "most_likely",
         calibration: dict[str, Any] | None = None,
         format_version: int = 1,
@@ -62,6 +68,10 @@ class HCCConfig(PreTrainedConfig):
         self.window_overlap = window_overlap
         self.pooling = pooling
         self.cues = list(cues or [])
+        self.vocabulary_size = vocabulary_size
+        self.word_dropout = word_dropout
+        self.word_blackout = word_blackout
+        self.heads = heads
         self.hidden_size = hidden_size
         self.encoder_layers = encoder_layers
         self.latent_size = latent_size
@@ -73,14 +83,25 @@ class HCCConfig(PreTrainedConfig):
         self.lambda_kl = lambda_kl
         self.lambda_ent = lambda_ent
         self.lambda_geo = lambda_geo
+        self.lambda_open = lambda_open
         self.decision = decision
         self.calibration = calibration
         self.format_version = format_version
         super().__init__(**kwargs)
 
+    def one_head(self) -> "HCCConfig":
+        single = copy(self)
+        single.heads = 1
+        return single
+
     @property
     def reads_states(self) -> bool:
         return self.state_blackout < 1
+
+    @property
+    def word_slots(self) -> int:
+        """How many of the last `cues` are word codes and not measurements."""
+        return sum(name.startswith("word_") for name in self.cues)
 
     @property
     def state_size(self) -> int:

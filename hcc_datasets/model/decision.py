@@ -13,6 +13,8 @@ HIGHEST_DEFAULT_RISK = 0.05
 DECISIONS = ("risk", "most_likely")
 RULE = "worth_the_risk"
 _EVEN_ODDS = 0.5
+# A trace that is more likely than this to be open-ended is never cut, whatever the calibration says.
+_OPEN_ENDED = 0.3
 
 
 def concluded_by(probabilities: np.ndarray) -> np.ndarray:
@@ -54,12 +56,30 @@ def first_safe(probabilities: np.ndarray, threshold: float) -> int:
     return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)
 
 
-def rule_for(risk: float, calibration: Mapping[str, Any]) -> Callable[[np.ndarray], int]:
+def curve_for(calibration: Mapping[str, Any], group: str | None) -> Sequence[float]:
+    """Return a group's calibration curve. A cutter that was calibrated without groups has one curve for all."""
+    if group is None or "groups" not in calibration:
+        return calibration["curve"]
+    return calibration["groups"].get(group, [])
+
+
+def open_ended_above(calibration: Mapping[str, Any]) -> float:
+    """Return the probability of being open-ended above which a trace passes through.
+
+    It is low enough that the share of open-ended calibration rows that are cut keeps to the default risk.
+    """
+    curve = calibration.get("open_ended", ())
+    return (
+        _OPEN_ENDED if lowest_risk(curve) > DEFAULT_RISK else min(_OPEN_ENDED, 1 - threshold_for(DEFAULT_RISK, curve))
+    )
+
+
+def rule_for(risk: float, calibration: Mapping[str, Any], group: str | None = None) -> Callable[[np.ndarray], int]:
     """A curve holds only for the rule that it was measured with. Format 1 names none, and used `first_safe`."""
     rule = {None: first_safe, RULE: worth_the_risk}.get(calibration.get("rule"))
     if not rule:
         raise OSError(f"This cutter is calibrated for an unknown rule, {calibration['rule']!r}. Upgrade hcc-datasets.")
-    return partial(rule, threshold=threshold_for(risk, calibration["curve"]))
+    return partial(rule, threshold=threshold_for(risk, curve_for(calibration, group), calibration.get("margin", 0)))
 
 
 def lowest_risk(curve: Sequence[float]) -> float:
@@ -70,11 +90,26 @@ def default_risk(curve: Sequence[float]) -> float:
     return DEFAULT_RISK if lowest_risk(curve) <= DEFAULT_RISK else HIGHEST_DEFAULT_RISK
 
 
-def threshold_for(risk: float, curve: Sequence[float] | np.ndarray) -> float:
+def threshold_for(risk: float, curve: Sequence[float] | np.ndarray, margin: float = 0) -> float:
     """Conformal risk control: the lowest threshold at which (premature rows + 1) / (rows + 1) is at most `risk`.
 
     `curve` holds, highest first, the threshold below which each calibration row is cut prematurely. A risk that so
-    few rows cannot vouch for gives 1, at which nothing is cut.
+    few rows cannot vouch for gives 1, at which nothing is cut. A `margin` allows that many standard errors fewer
+    premature rows, so that the risk holds for most calibration sets and not only on average over them.
     """
-    rank = math.floor(risk * (len(curve) + 1) + 1e-9)
+    allowed = risk * (len(curve) + 1) + 1e-9
+    rank = math.floor(max(min(allowed, 1), allowed - margin * math.sqrt(allowed * (1 - risk))))
     return float(curve[min(rank, len(curve)) - 1]) if rank and len(curve) else 1.0
+
+
+def premature_rows(risk: float, calibration: Mapping[str, Any], group: str) -> int | None:
+    """Count a group's calibration rows that are cut too early at the threshold that the other rows choose.
+
+    Returns None if there are too few rows to vouch for `risk`.
+    """
+    curve = curve_for(calibration, group)
+    if risk < lowest_risk(curve):
+        return None
+    # For a row above the threshold, the others are the curve without its highest value, as far as the rank goes.
+    threshold = threshold_for(risk, curve[1:], calibration.get("margin", 0))
+    return sum(limit > threshold for limit in curve)

@@ -19,6 +19,29 @@ class Standardise(nn.Module):
         return (values.to(self.mean.dtype) - self.mean) / self.scale
 
 
+class WordInput(nn.Module):
+    """Embeds the word codes of each sentence. A word outside the vocabulary counts as no word."""
+
+    vocabulary: Tensor
+
+    def __init__(self, vocabulary_size: int, slots: int, *, width: int = 8, mixes: int = 5) -> None:
+        super().__init__()
+        # The sorted codes of the known words. The first is 0, the code for no word.
+        self.register_buffer("vocabulary", torch.zeros(vocabulary_size, dtype=torch.long))
+        self.embedding = nn.Embedding(vocabulary_size, width, padding_idx=0)
+        nn.init.normal_(self.embedding.weight[1:], std=0.2)
+        # Each mix is a weighted sum over the slots, so one can read a sentence's start and another its end.
+        self.mix = nn.Parameter(torch.randn(mixes, slots) / 2 + 0.3)
+        self.size = width * mixes
+
+    def forward(self, codes: Tensor) -> Tensor:
+        # With the slots first, mixing them is one matrix product.
+        codes = codes.movedim(-1, 0).long().contiguous()
+        index = torch.searchsorted(self.vocabulary, codes).clamp(max=len(self.vocabulary) - 1)
+        words = self.embedding(index * (self.vocabulary[index] == codes))
+        return torch.tensordot(self.mix, words, 1).movedim(0, -2).flatten(-2)
+
+
 class SequenceEncoder(nn.Module):
     """Equation 1: residual bidirectional LSTMs, whose cost is linear in the number of sentences.
 

@@ -1,10 +1,11 @@
 """The HCC head. Equation numbers are those of He et al., arXiv 2605.29288, section 4."""
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -18,10 +19,12 @@ from .backbone import Backbone, load_tokenizer
 from .card import describe, for_repository
 from .configuration_hcc import HCCConfig
 from .decision import soften
-from .devices import in_batches, pick_token_budget
+from .devices import in_batches
 from .hub import explain_hub, open_repository, present_card
-from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, huber
+from .layers import DiagnosticHead, SequenceEncoder, SequentialLatent, Standardise, WordInput, huber
 from .windows import tokenize
+
+_SENTENCES_A_BATCH = 4096
 
 
 @dataclass
@@ -34,12 +37,24 @@ class HCCOutput(ModelOutput):
     geometry: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
     """The five unweighted terms of equation 15: cut, del, kl, ent and geo."""
+    open_logits: Tensor | None = None
+    """(batch,): the logit that a trace is open-ended, from a cutter that has learned to tell."""
+
+
+class Estimate(NamedTuple):
+    """What a cutter makes of one trace."""
+
+    probabilities: np.ndarray
+    """For each sentence, the probability that it is the last to keep."""
+    open_ended: float = 0.0
+    """The probability that the trace has no conclusion to cut after."""
 
 
 class HCCModel(PreTrainedModel):
-    """Predicts the last sentence to keep, from a frozen language model's sentence states.
+    """Predicts the last sentence to keep, from text features or a frozen language model's sentence states.
 
-    Only the head is a part of this module, and only the head is saved. The backbone is fetched by `encode`.
+    Only the trained head is a part of this module, and only that is saved. The backbone is fetched by `encode`.
+    A cutter with several heads is itself the first, holds the rest as `other_heads`, and averages them all.
     """
 
     config_class = HCCConfig
@@ -54,8 +69,12 @@ class HCCModel(PreTrainedModel):
         self.state_scaler = Standardise(config.state_size)
         self.state_input = nn.Linear(config.state_size, size)
         if config.cues:
-            self.cue_scaler = Standardise(len(config.cues))
-            self.cue_input = nn.Sequential(nn.Linear(len(config.cues), size), nn.GELU(), nn.Linear(size, size))
+            width = len(config.cues) - config.word_slots
+            self.cue_scaler = Standardise(width)
+            if config.word_slots:
+                self.word_input = WordInput(config.vocabulary_size, config.word_slots)
+                width += self.word_input.size
+            self.cue_input = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
         self.dropout = nn.Dropout(config.dropout)
         self.encoder = SequenceEncoder(size, config.encoder_layers, config.dropout)
         self.latent = SequentialLatent(size, config.latent_size)
@@ -67,6 +86,9 @@ class HCCModel(PreTrainedModel):
         self.start_state = nn.Parameter(torch.zeros(size))
         self.cut_head = nn.Linear(size, 1)
         self.deletion_head = nn.Linear(size, 1)
+        if config.lambda_open:
+            self.open_head = nn.Linear(size, 1)
+        self.other_heads = nn.ModuleList(HCCModel(config.one_head()) for _ in range(config.heads - 1))
         self._reader: tuple[PreTrainedTokenizerBase, Backbone] | None = None
         self.card: str | None = None
         self.post_init()
@@ -136,13 +158,17 @@ class HCCModel(PreTrainedModel):
         labels: Tensor | None = None,
         uncertainty_targets: Tensor | None = None,
         geometry_targets: Tensor | None = None,
+        accepted: Tensor | None = None,
+        open_labels: Tensor | None = None,
     ) -> HCCOutput:
         """`states` is (batch, T, config.state_size), padded on the right, and `mask` is true on real sentences.
 
-        `cues` is (batch, T, len(config.cues)). `labels` is c*, the number of sentences to keep.
+        `cues` is (batch, T, len(config.cues)). `labels` is c*, the number of sentences to keep. With `accepted`,
+        which is shaped as the logits are, the loss rewards every cut at which that is true and not c* alone.
         """
         mask = torch.ones(states.shape[:2], dtype=torch.bool, device=states.device) if mask is None else mask.bool()
-        context = self.encoder(self._embed(states, cues), mask)  # (1)
+        embedded = self._embed(states, cues)
+        context = self.encoder(embedded, mask)  # (1)
         boundary, kl = self.latent(context)  # (2) to (5)
         s_ent, uncertainty = self.uncertainty_head(context)  # (6)
         s_geo, geometry = self.geometry_head(context)  # (8)
@@ -151,6 +177,15 @@ class HCCModel(PreTrainedModel):
         logits = self.cut_head(with_start).squeeze(-1)  # (11)
         logits = logits.masked_fill(nn.functional.pad(~mask, (1, 0)), -torch.inf)
         deletion_logits = self.deletion_head(fused).squeeze(-1)  # (13)
+        open_logits = None
+        if self.config.lambda_open:
+            open_logits = (self.open_head(embedded).squeeze(-1) * mask).sum(1) / mask.sum(1)
+        if self.other_heads and not self.training:
+            others = [head(states, cues, mask) for head in self.other_heads]
+            each = torch.stack([logits, *(other.logits for other in others)])
+            logits = each.log_softmax(-1).logsumexp(0) - math.log(len(each))
+            if open_logits is not None:
+                open_logits = torch.stack([open_logits, *(other.open_logits for other in others)]).mean(0)
 
         loss = terms = None
         if labels is not None:
@@ -167,12 +202,21 @@ class HCCModel(PreTrainedModel):
             terms = {name: (term * mask).sum(1).mean() for name, term in per_sentence.items()}
             auxiliary = sum(getattr(self.config, f"lambda_{name}") * term for name, term in terms.items())
             terms["cut"] = nn.functional.cross_entropy(logits, labels)  # (12)
+            if accepted is not None:
+                terms["cut"] = -logits.log_softmax(1).masked_fill(~accepted, -torch.inf).logsumexp(1).mean()
             loss = terms["cut"] + auxiliary  # (15)
-        return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms)
+            if open_logits is not None and open_labels is not None:
+                missed = nn.functional.binary_cross_entropy_with_logits(open_logits, open_labels.to(open_logits))
+                loss = loss + self.config.lambda_open * missed
+        return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms, open_logits)
+
+    def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
+        """For each trace, each sentence's calibrated probability of being the last to keep."""
+        return [estimate.probabilities for estimate in self.estimate(states, cues)]
 
     @torch.no_grad()
-    def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
-        """For each trace, each sentence's calibrated probability of being the last to keep.
+    def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[Estimate]:
+        """Run traces of any lengths in batches.
 
         Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
         """
@@ -182,13 +226,15 @@ class HCCModel(PreTrainedModel):
         def run(part: slice) -> None:
             some = [states[index] for index in order[part]]
             inputs = (pad(some), pad([cues[index] for index in order[part]]), padding_mask(some))
-            rows = self(*(each.to(self.device) for each in inputs)).logits.float().softmax(1).cpu().numpy()
+            output = self(*(each.to(self.device) for each in inputs))
+            rows = output.logits.float().softmax(1).cpu().numpy()
             rows[:, 1] += rows[:, 0]
-            for index, row in zip(order[part], rows, strict=True):
-                found[index] = soften(row[1 : len(states[index]) + 1], temperature)
+            opens = [0.0] * len(rows) if output.open_logits is None else output.open_logits.sigmoid().tolist()
+            for index, row, open_ended in zip(order[part], rows, opens, strict=True):
+                found[index] = Estimate(soften(row[1 : len(states[index]) + 1], temperature), open_ended)
 
-        mend = "Free that device, or choose another."
-        in_batches(run, [len(states[index]) for index in order], pick_token_budget(self.device) // 4, mend)
+        fix = "Free that device, or choose another."
+        in_batches(run, [len(states[index]) for index in order], _SENTENCES_A_BATCH, fix)
         return [found[index] for index in range(len(states))]
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
@@ -205,8 +251,19 @@ class HCCModel(PreTrainedModel):
                     f"This cutter also reads {len(self.config.cues)} cues a sentence. Pass cues=, from "
                     "hcc_datasets.traces.cues.compute_cues, or let hcc_datasets.HCCCutter do it."
                 )
-            hidden = hidden + self.cue_input(self._hide(self.cue_scaler(cues), self.config.cue_dropout))
+            measurements, codes = cues.tensor_split([cues.shape[-1] - self.config.word_slots], -1)
+            features = self._hide(self.cue_scaler(measurements), self.config.cue_dropout)
+            if self.config.word_slots:
+                features = torch.cat([features, self.word_input(self._hide_words(codes))], -1)
+            hidden = hidden + self.cue_input(features)
         return self.dropout(hidden)
+
+    def _hide_words(self, codes: Tensor) -> Tensor:
+        """In training, hide some words, and for some traces all of them, as in a language that is new to the head."""
+        if not self.training:
+            return codes
+        shown = torch.rand_like(codes) >= self.config.word_dropout
+        return codes * (shown & (torch.rand_like(codes[:, :1, :1]) >= self.config.word_blackout))
 
     def _hide(self, features: Tensor, share: float) -> Tensor:
         return nn.functional.dropout1d(features.mT, share, self.training).mT

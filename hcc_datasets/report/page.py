@@ -7,6 +7,7 @@ from typing import Any
 
 import hcc_datasets
 from hcc_datasets.columns.loading import digest
+from hcc_datasets.columns.measured_risk import describe_groups
 from hcc_datasets.names import public_name
 from hcc_datasets.report import figures
 from hcc_datasets.report.summary import summarise
@@ -23,6 +24,8 @@ _REASONS = {
     "no_answer": "they end on no answer that a cut could be sure to keep",
     "no_prompt": "they have no question",
     "programming": "they are programming tasks, which need --programming",
+    "open_ended": "they are open-ended, with no conclusion to cut after",
+    "risk_unmeasured": "the cutter has too few labelled traces like them to vouch for this risk",
     "too_long": "they are past the size limit",
     "repeated_tags": "they have several closing tags",
 }
@@ -81,6 +84,7 @@ def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
         else "Every sampled row can be handled.",
         f"Cleaning these {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} here.",
     ]
+    lines += describe_groups(summary["measured_risks"], summary["risk_groups"])
     if count := summary["past_calibration"]:
         lines.append(
             f"{count:,} sampled traces are longer than any in the calibration set, so their risk is unmeasured."
@@ -98,7 +102,7 @@ def _duration(seconds: float) -> str:
 
 def _shown(cases: list[Case]) -> list[Case]:
     """Of a large sample, the start and the ends of both orders."""
-    read = [case for case in cases if case.prediction]
+    read = [case for case in cases if case.is_judged]
     orders = (cases, sorted(read, key=lambda case: case.cut.confidence), sorted(read, key=lambda case: -case.removed))
     names = {case.name for order in orders for case in order[:_SHOWN_OF_A_KIND]}
     return [case for case in cases if case.name in names or len(cases) <= len(orders) * _SHOWN_OF_A_KIND]

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from hcc_datasets.columns.cutter import HCCCutter
+from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.contrast import contrast
 from hcc_datasets.intervals import ratio, share
 from hcc_datasets.model.decision import lowest_risk
@@ -18,7 +19,7 @@ _LONGEST_NAME = 80
 
 def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
     read = [case for case in survey.cases if case.prediction]
-    lengths = [case.found.trace.length for case in read if isinstance(case.found.trace, Trace)]
+    lengths = [case.found.trace.length for case in read if isinstance(case.found.trace, Trace) and case.cut.deleted]
     return {
         "source": survey.name,
         "rows": survey.rows,
@@ -27,6 +28,8 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         **_rates(survey.cases),
         "statuses": dict(Counter(case.cut.status for case in survey.cases).most_common()),
         "past_calibration": sum(length > cutter.longest_calibrated for length in lengths),
+        "risk_groups": dict(Counter(case.cut.risk_group for case in read if case.cut.risk_group)),
+        "measured_risks": measured_risks(cutter),
         "full_run_seconds": survey.seconds_a_row * survey.rows,
         "saved_by_risk": _saved_by_risk(read, cutter),
         "by": {column: _breakdown(survey.cases, column) for column in survey.by},
@@ -37,10 +40,11 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
 def _rates(cases: list[Case]) -> dict[str, Any]:
     read = [case for case in cases if case.prediction]
     with_string = [case for case in read if not math.isnan(case.found.position.share)]
+    judged = sum(case.is_judged for case in cases)
     return {
         "sampled": len(cases),
-        "usable": len(read),
-        "unusable_share": share(len(cases) - len(read), len(cases)),
+        "usable": judged,
+        "unusable_share": share(len(cases) - judged, len(cases)),
         "removed_token_share": ratio([case.cut.removed_tokens for case in read], [case.tokens for case in read]),
         "answer_first_rate": share(sum(case.found.position.is_first for case in read), len(with_string)),
         "without_string": len(read) - len(with_string),

@@ -1,5 +1,6 @@
 """Cut and diagnose a random sample of a corpus. Nothing is written."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +32,14 @@ class Case:
 
     @classmethod
     def of(cls, name: str, row: Row, found: Found, cleaner: Cleaner, prediction: Prediction | None) -> "Case":
-        return cls(name, row, found, cleaner.cut(found, prediction), prediction and found.guarded(prediction))
+        cut = cleaner.cut(found, prediction)
+        found = found.after(cut.status)
+        return cls(name, row, found, cut, prediction if found.key else None)
+
+    @property
+    def is_judged(self) -> bool:
+        """False also for a trace that the cutter read, but passed through because its risk is unmeasured."""
+        return not math.isnan(self.cut.confidence)
 
     @property
     def tokens(self) -> int:
@@ -79,7 +87,7 @@ class Surveyor:
         cases, seconds = _cut_cases(cleaner, drawn, mains)
         scale = sum(map(_characters, every)) / max(1, sum(_characters([found]) for found in mains))
 
-        chosen = [case for case in cases if case.prediction][: self.diagnose]
+        chosen = [case for case in cases if case.is_judged][: self.diagnose]
         measured = self.diagnoser.measure([case.row for case in chosen])
         ends = [case.row[self.boundary] if self.boundary else case.cut.cut_end for case in chosen]
         name = self.boundary or "hcc_cut_end"

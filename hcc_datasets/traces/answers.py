@@ -30,16 +30,21 @@ class Answer(NamedTuple):
     span: Span
 
 
-def last_box(text: str) -> Answer | None:
-    """The last box that closes and is not empty, found by counting braces. Of nested boxes, the outermost."""
+def every_box(text: str) -> list[Answer]:
+    """The boxes that close and are not empty, found by counting braces. Of nested boxes, the outermost."""
     boxes = list(_BOX.finditer(text))
     braces = closing_braces(text) if boxes else {}
-    found = None
+    found: list[Answer] = []
     for box in boxes:
         end = braces.get(box.end() - 1, 0)
-        if _NOT_SPACE.search(text, box.end(), end) and (not found or box.start() >= found.span.end):
-            found = Answer(text[box.end() : end].strip(), Span(box.start(), end + 1))
+        if _NOT_SPACE.search(text, box.end(), end) and (not found or box.start() >= found[-1].span.end):
+            found.append(Answer(text[box.end() : end].strip(), Span(box.start(), end + 1)))
     return found
+
+
+def last_box(text: str) -> Answer | None:
+    boxes = every_box(text)
+    return boxes[-1] if boxes else None
 
 
 def last_statement(text: str) -> Answer | None:

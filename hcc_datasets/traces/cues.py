@@ -4,7 +4,8 @@ A saved cutter lists the cues that it reads by name. So a cue's meaning never ch
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from hcc_datasets.traces.mentions import answer_parts, mention_pattern, normalis
 from hcc_datasets.traces.options import option_letter, option_text
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.trace import Trace
-
-Cues = dict[str, np.ndarray]
+from hcc_datasets.traces.word_cues import Cues, history, word_cues
 
 _MARKERS = {
     name: re.compile(pattern)
@@ -50,10 +50,13 @@ def compute_cues(trace: Trace, names: Sequence[str]) -> np.ndarray:
     """A (sentences, len(names)) array."""
     if not names:
         return np.zeros((len(trace.sentences), 0), dtype=np.float32)
-    cues = all_cues(trace)
+    cues: Cues = {}
+    for compute in (word_cues, all_cues):
+        if not set(cue_names(compute)).isdisjoint(names):
+            cues |= compute(trace)
     if unknown := [name for name in names if name not in cues]:
         raise HCCError(f"This cutter reads cues that this hcc-datasets lacks ({', '.join(unknown)}). Upgrade it.")
-    return np.stack([cues[name] for name in names], axis=1).astype(np.float32)
+    return np.array([cues[name] for name in names], dtype=np.float32).T.copy()
 
 
 def all_cues(trace: Trace) -> Cues:
@@ -108,9 +111,9 @@ def _answer_cues(
         "names_letter": names_letter,
         "answer_figures": answer_figures,
         "answer_words": _share(set(_WORD.findall(plain_answer)), words),
-        **_history("mention", mention),
-        **_history("result", np.maximum(at_end * said * (parts_so_far == 1), names_letter)),
-        **_history("near", np.maximum(near, answer_figures == 1)),
+        **history("mention", mention),
+        **history("result", np.maximum(at_end * said * (parts_so_far == 1), names_letter)),
+        **history("near", np.maximum(near, answer_figures == 1)),
         **{name: np.full(len(raw), float(value)) for name, value in whole_trace.items()},
     }
 
@@ -153,22 +156,6 @@ def _shape_cues(pieces: list[str]) -> Cues:
     }
 
 
-def _history(name: str, happened: np.ndarray) -> Cues:
-    """An event, with its running count and the distance to its neighbours."""
-    index, so_far = np.arange(len(happened)), happened.cumsum()
-    previous = np.maximum.accumulate(np.where(happened > 0, index, -1))
-    following = np.minimum.accumulate(np.where(happened > 0, index, len(index))[::-1])[::-1]
-    return {
-        name: happened,
-        f"{name}_first": happened * (so_far == 1),
-        f"{name}_seen": np.minimum(so_far, 1),
-        f"{name}_count": np.log1p(so_far),
-        f"{name}_share": so_far / max(1, so_far[-1]),
-        f"{name}_since": np.log1p(index - previous),
-        f"{name}_until": np.log1p(np.append(following[1:], len(index)) - index),
-    }
-
-
 def _letter_pattern(letter: str) -> re.Pattern[str]:
     """A bare `A` or `I` before a word is English, not an option."""
     as_word = r"(?! (?!is |seems |matches )[a-z]|['’])" if letter in "AI" else ""
@@ -196,6 +183,11 @@ def _flags(results: Iterable[object]) -> np.ndarray:
     return np.array([bool(result) for result in results], dtype=float)
 
 
-def cue_names() -> list[str]:
-    """Every cue that this version can compute."""
-    return list(all_cues(Trace("", ".", [Span(0, 1)], Parts(Span(0, 1), "", False), "", range(0))))
+def cue_names(compute: Callable[[Trace], Cues] = all_cues) -> list[str]:
+    """Return the names of the features that `all_cues` or `word_cues` computes."""
+    return list(_names(compute))
+
+
+@cache
+def _names(compute: Callable[[Trace], Cues]) -> tuple[str, ...]:
+    return tuple(compute(Trace("", ".", [Span(0, 1)], Parts(Span(0, 1), "", False), "", range(0))))

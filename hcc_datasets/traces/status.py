@@ -20,6 +20,8 @@ class Status(Enum):
     NO_ANSWER = "no_answer"
     NO_PROMPT = "no_prompt"
     PROGRAMMING = "programming"
+    OPEN_ENDED = "open_ended"
+    RISK_UNMEASURED = "risk_unmeasured"
     NOT_SELECTED = "not_selected"
     ONLY_ANSWER = "only_answer"
     INCORRECT = "incorrect"

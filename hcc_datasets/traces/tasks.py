@@ -20,4 +20,8 @@ def is_programming(row: Row, trace: Trace) -> bool:
     labels = (row[name] for name in row if name.lower() in _LABEL_COLUMNS)
     if any(isinstance(label, str) and label.lower() in _LABELS for label in labels):
         return True
+    return replies_with_a_program(trace)
+
+
+def replies_with_a_program(trace: Trace) -> bool:
     return bool(_PROGRAM.search(trace.reply)) and not last_box(trace.reply)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 from hcc_datasets.traces.answers import answer_block, last_box, last_statement
@@ -11,6 +12,7 @@ from hcc_datasets.traces.mentions import is_mentioned
 from hcc_datasets.traces.sentences import is_finished, split_sentences
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.words import Words
 
 MAX_CHARACTERS = 500_000
 MAX_SENTENCES = 20_000
@@ -50,6 +52,10 @@ class Trace:
     @property
     def reasoning(self) -> str:
         return self.response[self.sentences[0].start : self.sentences[-1].end]
+
+    @cached_property
+    def words(self) -> Words:
+        return Words.of([self.response[start:end] for start, end in self.sentences])
 
     def pieces(self) -> list[str]:
         """The sentences as the backbone reads them: each with the white space before it, and LF line ends."""

@@ -1,8 +1,12 @@
 """Variants of labelled traces whose labels follow from the original's."""
 
 import random
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from hcc_datasets.traces.answers import every_box
+from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.trace import Trace, parse_trace
 from hcc_datasets.training.labels import LabelledTrace
 
@@ -24,6 +28,7 @@ _GIVEAWAYS = (
 )
 _WRAPPERS = ("{}", "{}", "${}$", "\\({}\\)", "\\boxed{{{}}}")
 _EARLY_SENTENCES = 6
+_MARKER = re.compile(r"(?:final )?answer", re.I)
 
 
 def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> list[LabelledTrace]:
@@ -41,7 +46,9 @@ def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> 
         trace = parse_trace(row.trace.question, row.trace.response[:at] + giveaway + row.trace.response[at:])
         if isinstance(trace, Trace):
             shift = len(giveaway)
-            planted.append(LabelledTrace(trace, row.problem, row.earliest_end + shift, row.cut_end + shift))
+            planted.append(
+                replace(row, trace=trace, earliest_end=row.earliest_end + shift, cut_end=row.cut_end + shift)
+            )
     return planted
 
 
@@ -49,3 +56,18 @@ def without_reply(trace: Trace) -> Trace | None:
     """The reasoning alone, as untagged corpora hold it, if it has the same sentences and an answer of its own."""
     bare = parse_trace(trace.question, trace.reasoning)
     return bare if trace.reply and isinstance(bare, Trace) else None
+
+
+def without_box(trace: Trace) -> Trace | None:
+    """Return the trace with its answer bold or unmarked, as chat models write it. Offsets stay as they are."""
+    if not (boxes := every_box(trace.reply)):
+        return None
+    rng, reply = random.Random(trace.response), trace.reply
+    form = rng.choice(("**{}**", "{}"))
+    for box in reversed(boxes):
+        reply = reply[: box.span.start] + form.format(box.text) + reply[box.span.end :]
+    if rng.random() < 0.5:
+        reply = _MARKER.sub("total", reply)
+    reasoning = trace.response[: trace.sentences[-1].end].replace("\\boxed{", "\\mbox{ ")
+    plain = parse_trace(trace.question, reasoning, reply=reply, within=Span(trace.sentences[0].start, len(reasoning)))
+    return plain if isinstance(plain, Trace) and plain.sentences == trace.sentences else None

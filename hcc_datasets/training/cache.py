@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
+from huggingface_hub.constants import HF_ASSETS_CACHE
 from safetensors.torch import load_file, save
 from tqdm.auto import tqdm
 
@@ -27,6 +28,10 @@ from hcc_datasets.training.targets import sentence_nll
 FORMAT_VERSION = 1
 
 
+def default_folder() -> Path:
+    return Path(HF_ASSETS_CACHE, "hcc_datasets", "states")
+
+
 class StateCache:
     """One file a trace, named by a digest of all that went into it: a file is never stale, only unused."""
 
@@ -37,7 +42,7 @@ class StateCache:
 
     def states(self, traces: Sequence[Trace]) -> list[torch.Tensor]:
         if not self.config.reads_states:
-            return [no_states(self.config, len(trace.sentences)) for trace in traces]
+            return [no_states(len(trace.sentences)) for trace in traces]
         settings = [self.config.backbone_layers, self.config.pooling]
         return self._get("states", settings, traces, self._compute_states)
 

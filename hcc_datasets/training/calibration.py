@@ -1,79 +1,186 @@
-"""Calibrate the risk dial, and measure it on rows that did not set their own threshold."""
+"""Set the thresholds that keep a risk, and measure them on rows that did not choose their own threshold."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from hcc_datasets.model.decision import (
+    DEFAULT_RISK,
     RULE,
+    curve_for,
     default_risk,
     later_than,
     lowest_risk,
-    rule_for,
+    open_ended_above,
     soften,
     threshold_for,
     worth_the_risk,
 )
-from hcc_datasets.traces.cues import compute_cues
-from hcc_datasets.traces.given import find_given
+from hcc_datasets.traces.endings import Endings
+from hcc_datasets.traces.features import given_sentence
+from hcc_datasets.traces.risk_groups import risk_group
+from hcc_datasets.traces.tasks import is_programming
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
 REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
 # A head is only ever made less sure: a few rows without an error are no proof that it should be surer.
 TEMPERATURES = np.linspace(1, 4, 61)
+# Fewer rows would leave most groups unable to vouch for the default risk, so they share one threshold.
+FEWEST_ROWS_FOR_GROUPS = 300
+# In standard errors. The true risk then lies under the promised one for about four calibration sets in five.
+MARGIN = 0.84
 _STEPS = 10**6
 
 
+@dataclass
+class Judged:
+    """A labelled trace, with what a cutter that did not train on it makes of it."""
+
+    row: LabelledTrace
+    probabilities: np.ndarray
+    open_ended: float = 0.0
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler.of(self.row)
+
+    @cached_property
+    def endings(self) -> Endings:
+        return Endings(self.row.trace, later_than(self.probabilities, given_sentence(self.row.trace)))
+
+    @cached_property
+    def group(self) -> str:
+        return risk_group(self.endings)
+
+    @cached_property
+    def is_program(self) -> bool:
+        return is_programming(self.row.fields, self.row.trace)
+
+    @cached_property
+    def limit(self) -> float:
+        """The threshold below which this row is cut prematurely."""
+        return price_that_saves(self.cut_at, self.ruler.first_safe)
+
+    def cut_at(self, threshold: float) -> int:
+        return self.endings.choose(partial(worth_the_risk, threshold=threshold))
+
+    def doubt(self, usual_threshold: float) -> float:
+        """How far this open-ended row is from being recognised. One that would not be cut anyway need not be."""
+        return round(1 - self.open_ended, 6) if self.limit > usual_threshold else 0.0
+
+    def is_passed_over(self, calibration: Mapping[str, Any]) -> bool:
+        if self.is_program:
+            return not calibration.get("programs")
+        return self.open_ended > open_ended_above(calibration)
+
+    def cut(self, calibration: Mapping[str, Any], risk: float) -> int:
+        """Return the last sentence that a cutter with this calibration keeps."""
+        curve = curve_for(calibration, self.group)
+        if self.is_passed_over(calibration) or risk < lowest_risk(curve):
+            return len(self.probabilities) - 1
+        return self.cut_at(threshold_for(risk, curve, calibration.get("margin", 0)))
+
+
 def calibrate(
-    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], *, fit_confidence: bool = True
+    held_out: Sequence[Judged],
+    cross_fitted: Sequence[Judged] = (),
+    *,
+    fit_confidence: bool = True,
+    earlier: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """The `calibration` field of a config, from rows that did not train the head."""
-    rulers = [Ruler.of(row) for row in rows]
-    temperature = fit_temperature(rulers, probabilities) if fit_confidence else 1.0
-    probabilities = after_given(rows, [soften(p, temperature) for p in probabilities])
-    limits = np.array([premature_below(ruler, p) for ruler, p in zip(rulers, probabilities, strict=True)])
-    curve = sorted(limits.tolist(), reverse=True)
-    lengths = [row.trace.length for row in rows]
+    """Return the `calibration` field of a config. Both kinds of row set the thresholds, and `held_out` is scored.
+
+    The `earlier` calibration's threshold for open-ended traces is kept if too few rows can choose a new one.
+    """
+    closed = [each for each in (*held_out, *cross_fitted) if not each.row.is_open_ended]
+    temperature = 1.0
+    if fit_confidence:
+        temperature = fit_temperature([each.ruler for each in closed], [each.probabilities for each in closed])
+    rows = [
+        Judged(each.row, soften(each.probabilities, temperature), each.open_ended)
+        for each in (*held_out, *cross_fitted)
+    ]
+    found = _curves(rows, (earlier or {}).get("open_ended", []))
+    lengths, scored = [each.row.trace.length for each in rows], rows[: len(held_out)]
+    cuts = cross_fit(scored, found, _reported_risks(found))
     return {
         "rows": len(rows),
-        "problems": len({row.problem for row in rows}),
+        "problems": len({each.row.problem for each in rows}),
         "median_characters": int(np.median(lengths)),
         "longest_characters": max(lengths),
-        "scores": _scores(rows, probabilities, curve, lambda risk: cross_fit(rows, probabilities, limits, risk)),
+        "scored_rows": len(scored),
+        "scores": _scores(scored, cuts),
         "temperature": temperature,
         "rule": RULE,
-        "curve": curve,
+        **found,
     }
 
 
-def held_out_scores(
-    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], calibration: dict[str, Any]
-) -> dict[str, Any]:
-    """On rows that neither trained nor calibrated the head."""
-    later = after_given(rows, probabilities)
-    scores = _scores(rows, later, calibration["curve"], lambda risk: list(map(rule_for(risk, calibration), later)))
-    return {"rows": len(rows), "problems": len({row.problem for row in rows}), "scores": scores}
+def _curves(rows: Sequence[Judged], earlier_open_ended: Sequence[float]) -> dict[str, Any]:
+    """Return the curves from which a threshold can be read for any risk."""
+    found: dict[str, Any] = {"curve": sorted((each.limit for each in rows if not each.row.is_open_ended), reverse=True)}
+    usual = threshold_for(DEFAULT_RISK, found["curve"])
+    doubts = [each.doubt(usual) for each in rows if _sets_open_ended(each)]
+    is_enough = lowest_risk(doubts) <= DEFAULT_RISK
+    found["open_ended"] = sorted(doubts, reverse=True) if is_enough else list(earlier_open_ended)
+    # Whoever labels mostly programs means to cut programs, so they then count as any other trace.
+    found["programs"] = 2 * sum(each.is_program for each in rows) > len(rows)
+    if len(rows) < FEWEST_ROWS_FOR_GROUPS:
+        return found
+    # Rows that are passed over cannot be cut early. Counting them would spend their allowance on the others.
+    groups = defaultdict(list)
+    for each in rows:
+        if not each.is_passed_over(found):
+            groups[each.group].append(each.limit)
+    return {**found, "margin": MARGIN, "groups": {name: sorted(groups[name], reverse=True) for name in sorted(groups)}}
 
 
-def after_given(rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return [later_than(p, find_given(row.trace)) for row, p in zip(rows, probabilities, strict=True)]
+def _sets_open_ended(each: Judged) -> bool:
+    """A cutter that has not learned to tell open-ended traces gives every trace a probability of exactly 0."""
+    return each.row.is_open_ended and each.open_ended > 0
 
 
-def _scores(
-    rows: Sequence[LabelledTrace],
-    probabilities: Sequence[np.ndarray],
-    curve: Sequence[float],
-    cuts_at: Callable[[float], list[int]],
-) -> dict[str, dict[str, float]]:
-    decisions = {f"risk {risk}": cuts_at(risk) for risk in REPORTED_RISKS if risk >= lowest_risk(curve)}
-    decisions["most likely"] = [int(p.argmax()) for p in probabilities]
-    decisions["first mention"] = [first_mention(row) for row in rows]
-    rulers = [Ruler.of(row) for row in rows]
-    return {name: score(rulers, kept) for name, kept in decisions.items()}
+def cross_fit(rows: Sequence[Judged], calibration: Mapping[str, Any], risks: Sequence[float]) -> dict[float, list[int]]:
+    """For each risk, cut rows that are among the calibration's own at the thresholds that the other problems choose."""
+    problems = defaultdict(list)
+    for index, each in enumerate(rows):
+        problems[each.row.problem].append(index)
+    cuts = {risk: [0] * len(rows) for risk in risks}
+    for indices in problems.values():
+        others = _without(calibration, [rows[index] for index in indices])
+        for risk, index in product(risks, indices):
+            cuts[risk][index] = rows[index].cut(others, risk)
+    return cuts
+
+
+def _without(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:
+    def remove(curve: Sequence[float], value: float) -> Sequence[float]:
+        """The nearest value goes, since another batch can shift a probability by rounding."""
+        return np.delete(curve, np.abs(np.subtract(curve, value)).argmin()).tolist() if curve else curve
+
+    found, usual = dict(calibration), threshold_for(DEFAULT_RISK, calibration["curve"])
+    for each in rows:
+        if not each.row.is_open_ended:
+            found["curve"] = remove(found["curve"], each.limit)
+        if _sets_open_ended(each):
+            found["open_ended"] = remove(found["open_ended"], each.doubt(usual))
+        if "groups" in found and not each.is_passed_over(calibration):
+            found["groups"] = {**found["groups"], each.group: remove(curve_for(found, each.group), each.limit)}
+    return found
+
+
+def held_out_scores(rows: Sequence[Judged], calibration: dict[str, Any]) -> dict[str, Any]:
+    """Score rows that neither trained nor calibrated the cutter."""
+    cuts = {risk: [each.cut(calibration, risk) for each in rows] for risk in _reported_risks(calibration)}
+    return {"rows": len(rows), "problems": len({each.row.problem for each in rows}), "scores": _scores(rows, cuts)}
 
 
 def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:
@@ -91,22 +198,30 @@ def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]
 
 
 def premature_below(ruler: Ruler, probabilities: np.ndarray) -> float:
-    """The threshold below which this row is cut prematurely, rounded up to keep the config short."""
-    step = bisect_left(range(_STEPS), ruler.first_safe, key=lambda step: worth_the_risk(probabilities, step / _STEPS))
-    return step / _STEPS
+    """Return the threshold below which the bare rule, before it is moved to a whole ending, cuts prematurely."""
+    return price_that_saves(partial(worth_the_risk, probabilities), ruler.first_safe)
 
 
-def cross_fit(
-    rows: Sequence[LabelledTrace], probabilities: Sequence[np.ndarray], limits: np.ndarray, risk: float
-) -> list[int]:
-    """Cut each row at the threshold that the other problems' rows choose."""
-    order = np.argsort(-limits)
-    names, problem_of = np.unique([row.problem for row in rows], return_inverse=True)
-    thresholds = [threshold_for(risk, limits[order[problem_of[order] != left_out]]) for left_out in range(len(names))]
-    return [worth_the_risk(p, thresholds[problem]) for p, problem in zip(probabilities, problem_of, strict=True)]
+def price_that_saves(cut_at: Callable[[float], int], first_safe: int) -> float:
+    """Return the lowest threshold at which `cut_at` is not premature, rounded up to keep the config short."""
+    if cut_at(0) >= first_safe:
+        return 0.0
+    return bisect_left(range(_STEPS), first_safe, key=lambda step: cut_at(step / _STEPS)) / _STEPS
 
 
-def first_mention(row: LabelledTrace) -> int:
+def first_mention(judged: Judged) -> int:
     """The baseline rule: keep everything up to the first sentence that holds the trace's own answer."""
-    mentions = compute_cues(row.trace, ["mention"])[:, 0]
+    reached = judged.endings.matches.reached
+    mentions = reached.sum(1) == max(1, reached.shape[1])
     return int(mentions.argmax()) if mentions.any() else len(mentions) - 1
+
+
+def _reported_risks(calibration: Mapping[str, Any]) -> list[float]:
+    return [risk for risk in REPORTED_RISKS if risk >= lowest_risk(calibration["curve"])]
+
+
+def _scores(rows: Sequence[Judged], cuts: dict[float, list[int]]) -> dict[str, dict[str, float]]:
+    decisions = {f"risk {risk}": kept for risk, kept in cuts.items()}
+    decisions["most likely"] = [each.endings.choose(lambda p: int(p.argmax())) for each in rows]
+    decisions["first mention"] = list(map(first_mention, rows))
+    return {name: score([each.ruler for each in rows], kept) for name, kept in decisions.items()}

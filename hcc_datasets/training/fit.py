@@ -1,14 +1,15 @@
 """Fit the head with `transformers.Trainer`."""
 
 import tempfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import Sampler
 from transformers import Trainer, TrainingArguments, set_seed
-from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.layers import Standardise
@@ -19,13 +20,45 @@ from hcc_datasets.training.recipes import Recipe
 _SMALLEST_SCALE = 0.05
 # States have a thousand features or so. At unit spread they would learn far faster than the rest of the head.
 _STATE_SPREAD = 0.1
-_FINE_TUNING = 0.2
+_FINE_TUNING_RATE = 4e-4
+_LENGTH_BLUR = 0.2
+
+
+class _LikeLengthSampler(Sampler[int]):
+    """Puts traces of about the same length in a batch, which spares padding, and the batches in a random order."""
+
+    def __init__(self, lengths: Sequence[int], batch_size: int) -> None:
+        self.lengths, self.batch_size = torch.tensor(lengths), batch_size
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        blurred = self.lengths * (1 + _LENGTH_BLUR * torch.rand(len(self)))
+        *full, last = blurred.argsort(descending=True).split(self.batch_size)
+        return iter(torch.cat([*(full[index] for index in torch.randperm(len(full))), last]).tolist())
 
 
 class _LikeLengthTrainer(Trainer):
-    def _get_train_sampler(self, train_dataset: Any = None) -> LengthGroupedSampler:
+    def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[int]:
         examples: Any = self.train_dataset
-        return LengthGroupedSampler(self.args.train_batch_size, lengths=[len(example.states) for example in examples])
+        return _LikeLengthSampler([len(example.states) for example in examples], self.args.train_batch_size)
+
+
+def fit_cutter(
+    start: HCCConfig | HCCModel, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
+) -> HCCModel:
+    """Train each of the cutter's heads by itself, from new weights or from those of `start`."""
+    config = start.config if isinstance(start, HCCModel) else start
+    starts: list[Any] = (
+        [start, *start.other_heads] if isinstance(start, HCCModel) else [config.one_head()] * config.heads
+    )
+    model, *others = (
+        fit_head(each, examples, recipe, device=device, seed=(seed * len(starts) + number) % 2**32)
+        for number, each in enumerate(starts)
+    )
+    model.config, model.other_heads = config, torch.nn.ModuleList(others)
+    return model.eval()
 
 
 def fit_head(
@@ -38,32 +71,48 @@ def fit_head(
             output_dir=scratch,
             num_train_epochs=recipe.epochs,
             per_device_train_batch_size=recipe.batch_size,
-            learning_rate=recipe.learning_rate * (_FINE_TUNING if model is start else 1),
+            learning_rate=_FINE_TUNING_RATE if model is start else recipe.learning_rate,
             weight_decay=recipe.weight_decay,
             warmup_steps=0.1,
             seed=seed,
             use_cpu=device.type == "cpu",
             dataloader_pin_memory=False,
             remove_unused_columns=False,
-            logging_strategy="epoch",
+            logging_strategy="no",
             save_strategy="no",
             report_to="none",
         )
         # The head is far too small to gain from DataParallel, which Trainer starts wherever it sees several GPUs.
         arguments._n_gpu = min(arguments.n_gpu, 1)
-        collator = partial(collate, replyless_share=recipe.replyless_share)
-        _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples).train()
+        # Labels without an open-ended trace would teach a cutter that there are none.
+        collator = partial(collate, recipe=recipe, open_labels=any(example.is_open_ended for example in examples))
+        trainer = _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples)
+        trainer.train()
     del model.config.use_cache  # Trainer sets it, and the head has no cache.
     return model.eval()
 
 
 def _new_head(config: HCCConfig, examples: Sequence[Example]) -> HCCModel:
     model = HCCModel(config)
-    _fit_scaler(model.state_scaler, [example.states for example in examples])
-    model.state_scaler.scale /= _STATE_SPREAD
-    if config.cues:
-        _fit_scaler(model.cue_scaler, [example.cues for example in examples])
+    if config.reads_states:
+        _fit_scaler(model.state_scaler, [example.states for example in examples])
+        model.state_scaler.scale /= _STATE_SPREAD
+    if measurements := len(config.cues) - config.word_slots:
+        _fit_scaler(model.cue_scaler, [example.cues[:, :measurements] for example in examples])
+    if config.word_slots:
+        known = _commonest_words(examples, measurements, config.vocabulary_size - 1)
+        model.word_input.vocabulary[config.vocabulary_size - len(known) :] = known
     return model
+
+
+def _commonest_words(examples: Sequence[Example], first_slot: int, count: int) -> Tensor:
+    """Return the sorted codes of the words that most problems use. A rare word would only name its problem."""
+    of_problem = defaultdict(list)
+    for example in examples:
+        of_problem[example.problem].append(example.cues[:, first_slot:].unique())
+    codes, problems = torch.cat([torch.cat(each).unique() for each in of_problem.values()]).unique(return_counts=True)
+    problems[codes == 0] = 0
+    return codes[problems.argsort(descending=True, stable=True)[:count]].long().sort().values
 
 
 def _fit_scaler(scaler: Standardise, traces: Sequence[Tensor]) -> None:

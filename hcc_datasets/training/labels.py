@@ -28,6 +28,16 @@ class LabelledTrace:
     """The row's other fields, such as its generator."""
 
     @property
+    def is_open_ended(self) -> bool:
+        """Whether the request has no answer to conclude on, so that every cut is wrong."""
+        return self.fields.get("open_ended") is True or self.fields.get("group") == "open"
+
+    @property
+    def calibrates(self) -> bool:
+        """False for a label that is good enough to train on, but not to measure a risk by."""
+        return self.fields.get("calibrates") is not False
+
+    @property
     def last_kept(self) -> int:
         """The index of the sentence that `cut_end` falls in, or follows across white space only."""
         return max(0, bisect_left([sentence.start for sentence in self.trace.sentences], self.cut_end) - 1)

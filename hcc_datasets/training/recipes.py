@@ -1,9 +1,10 @@
 """Named settings for a cutter and its training."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from hcc_datasets.traces.cues import cue_names
+from hcc_datasets.traces.word_cues import word_cues
 
 
 @dataclass(frozen=True)
@@ -18,15 +19,55 @@ class Recipe:
     """The share of training traces that is added again with the answer given away."""
     replyless_share: float = 0.0
     """How often a trace is shown without its reply, as untagged corpora have it."""
+    boxless_share: float = 0.0
+    """How often a trace is shown with no box around its answer."""
+    accepted_lateness: int | None = None
+    """Train towards any safe cut up to this many characters after the label. With None, towards the label alone."""
+    folds: int = 0
+    """With folds, the training rows calibrate too: each is judged by a cutter that was trained without its fold."""
     uncertainty_every: int = 1
     """Uncertainty targets take the whole backbone, so only one trace in this many may get them."""
 
 
+_SMOLLM = {
+    "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "backbone_revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+}
+
 RECIPES = {
+    # Text features alone. The backbone only lends its tokenizer, to count with.
     "default": Recipe(
         config={
-            "backbone": "HuggingFaceTB/SmolLM2-135M-Instruct",
-            "backbone_revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+            **_SMOLLM,
+            "state_blackout": 1.0,
+            "cues": cue_names(word_cues),
+            "cue_dropout": 0.25,
+            "vocabulary_size": 1500,
+            "word_dropout": 0.25,
+            "word_blackout": 0.15,
+            "heads": 3,
+            "hidden_size": 64,
+            "encoder_layers": 2,
+            "latent_size": 16,
+            "dropout": 0.0,
+            "lambda_del": 0.01,
+            "lambda_ent": 0.0,
+            "lambda_geo": 0.0,
+            "lambda_open": 1.0,
+            "decision": "risk",
+        },
+        learning_rate=6e-3,
+        planted_share=0.1,
+        replyless_share=0.15,
+        boxless_share=0.2,
+        accepted_lateness=0,
+        folds=3,
+        uncertainty_every=40,
+    ),
+    # Text features, and states from the first layers of a language model.
+    "backbone": Recipe(
+        config={
+            **_SMOLLM,
             "backbone_layers": 3,
             "window": 256,
             "pooling": "mean",
@@ -42,8 +83,4 @@ RECIPES = {
     # HCCConfig defaults to what the paper fixes. It gives no head sizes, loss weights or schedule: those are ours.
     "paper": Recipe(),
 }
-# The backbone only lends its tokenizer, to count with.
-RECIPES["fast"] = replace(
-    RECIPES["default"],
-    config={**RECIPES["default"].config, "state_blackout": 1.0, "lambda_ent": 0.0, "lambda_geo": 0.0},
-)
+RECIPES["fast"] = RECIPES["default"]

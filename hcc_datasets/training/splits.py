@@ -48,7 +48,7 @@ def read_split(
     if not calibration:
         problems = _some_of({row.problem for row in rows}, CALIBRATION_SHARE if trains else 1)
         held_out = [row for row in rows if row.problem in problems]
-    held_out = _apart(held_out, tested)
+    held_out = _apart([row for row in held_out if row.calibrates], tested)
     training = _apart(rows, held_out) if trains else []
     if not held_out or (trains and not training):
         raise HCCError("Every problem is also a calibration or test problem, so none is left to train on. Give others.")

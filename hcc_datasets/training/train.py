@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import AutoConfig
 
@@ -14,10 +13,12 @@ from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import explain_missing_backbone, pinned
 from hcc_datasets.model.configuration_hcc import FORMAT_VERSION
 from hcc_datasets.model.decision import HIGHEST_DEFAULT_RISK
+from hcc_datasets.traces.features import features_of
 from hcc_datasets.training.cache import StateCache
-from hcc_datasets.training.calibration import calibrate, held_out_scores
-from hcc_datasets.training.examples import build_examples, cue_tensor
-from hcc_datasets.training.fit import fit_head
+from hcc_datasets.training.calibration import Judged, calibrate, held_out_scores
+from hcc_datasets.training.examples import build_examples
+from hcc_datasets.training.fit import fit_cutter
+from hcc_datasets.training.folds import cross_fitted_estimates
 from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.recipes import Recipe
 from hcc_datasets.training.splits import Split
@@ -60,22 +61,32 @@ def train_cutter(
 ) -> HCCModel:
     """From new weights, or from a cutter's. Without training rows, that cutter is only calibrated anew."""
     config = start.config if isinstance(start, HCCModel) else start
-    if config.decision == "risk" and len(split.calibration) < FEWEST_CALIBRATION_ROWS:
+    concluding = sum(not row.is_open_ended for row in split.calibration)
+    if config.decision == "risk" and concluding < FEWEST_CALIBRATION_ROWS:
         raise HCCError(
             f"A risk of {HIGHEST_DEFAULT_RISK} takes at least {FEWEST_CALIBRATION_ROWS} calibration traces, and "
-            f"there are {len(split.calibration)}. Label more traces, or give --calibration a file of them."
+            f"there are {concluding}. Label more traces, or give --calibration a file of them."
         )
-    cache, config.calibration = StateCache(cache_folder, config, device), None
+    cache, earlier, config.calibration = StateCache(cache_folder, config, device), config.calibration or {}, None
+    cross_fitted = []
     if isinstance(start, HCCModel) and not split.training:
         model = start
     else:
-        model = fit_head(start, build_examples(split.training, cache, recipe, seed), recipe, device=device, seed=seed)
+        examples = build_examples(split.training, cache, recipe, seed)
+        if not isinstance(start, HCCModel):
+            config.lambda_open *= any(row.is_open_ended for row in split.training)
+            unseen, rows = cross_fitted_estimates(start, examples, recipe, device=device, seed=seed), split.training
+            cross_fitted = [Judged(row, *unseen[i]) for i, row in enumerate(rows) if unseen and row.calibrates]
+        model = fit_cutter(start, examples, recipe, device=device, seed=seed)
     calibration = calibrate(
-        split.calibration, predict(model, split.calibration, cache), fit_confidence=config.decision == "risk"
+        judge(model, split.calibration, cache),
+        cross_fitted,
+        fit_confidence=config.decision == "risk",
+        earlier=earlier,
     )
     model.config.calibration, model.config.format_version, model.card = calibration, FORMAT_VERSION, None
     if split.test:
-        calibration["test"] = held_out_scores(split.test, predict(model, split.test, cache), calibration)
+        calibration["test"] = held_out_scores(judge(model, split.test, cache), calibration)
     calibration["trained_on"] = {"rows": len(split.training), "from_a_cutter": isinstance(start, HCCModel)}
     calibration["editors"] = sorted(
         {str(row.fields["editor"]) for row in split.training + split.calibration if "editor" in row.fields}
@@ -83,8 +94,15 @@ def train_cutter(
     return model
 
 
-def predict(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[np.ndarray]:
-    traces = [row.trace for row in rows]
-    return model.batch_cut_probabilities(
-        cache.states(traces), [cue_tensor(trace, model.config.cues) for trace in traces]
+def judge(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[Judged]:
+    """Run the model on labelled traces, as cutting does."""
+    features = [features_of(row.trace, model.config.cues) for row in rows]
+    states = cache.states([row.trace for row in rows])
+    estimates = model.estimate(
+        [table[torch.from_numpy(each.shown)] for table, each in zip(states, features, strict=True)],
+        [torch.from_numpy(each.cues) for each in features],
     )
+    return [
+        Judged(row, each.for_every_sentence(probabilities), open_ended)
+        for row, each, (probabilities, open_ended) in zip(rows, features, estimates, strict=True)
+    ]

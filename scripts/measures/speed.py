@@ -1,5 +1,6 @@
-"""The cutter against the stock pass, and its backbone against the device's peak."""
+"""The cutter against tokenising and the stock pass, and the `backbone` recipe against the device's peak."""
 
+import os
 from collections.abc import Callable
 from copy import copy
 from functools import partial
@@ -8,12 +9,12 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoModelForCausalLM, LlamaConfig, PreTrainedModel, Qwen2Config
 
-from hcc_datasets.columns.loading import load_cutter
-from hcc_datasets.model import HCCModel
+from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer
 from hcc_datasets.model.devices import pick_device, pick_dtype
 from hcc_datasets.model.windows import Tokens, plan_windows, tokenize
-from measures.timing import ROUNDS, pick_traces, seconds
+from hcc_datasets.training.recipes import RECIPES
+from measures.timing import LONGEST, ROUNDS, pick_traces, seconds
 
 SHAPES = {
     "SmolLM2-135M": LlamaConfig(
@@ -88,24 +89,44 @@ def against_peak(backbone: Backbone, traces: list[Tokens]) -> dict[str, float]:
     }
 
 
+def backbone_config(shape: LlamaConfig | Qwen2Config) -> HCCConfig:
+    return HCCConfig(**RECIPES["backbone"].config, backbone_width=shape.hidden_size)
+
+
+def against_tokenising(rows: list[dict]) -> dict[str, float]:
+    """Time `hcc_cut` on the long traces, in turns with only tokenising them. Run in a process of its own."""
+    from datasets import Dataset
+
+    from hcc_datasets import HCCCutter
+
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    torch.set_num_threads(1)
+    long = [row for row in rows if len(row["response"]) >= LONGEST] or rows
+    ds = Dataset.from_list([{"question": row["question"], "response": row["response"]} for row in long[:100]])
+    cutter, responses = HCCCutter(device="cpu"), ds["response"][:]
+    tokenise = partial(load_tokenizer(cutter.model.config), responses, verbose=False)
+    cutter(ds[:1])
+    tokens = sum(map(len, tokenise()["input_ids"]))
+    times = [(seconds(tokenise), seconds(partial(ds.map, cutter, batched=True))) for _ in range(ROUNDS)]
+    floor, ours = np.min(times, axis=0).tolist()
+    return {"traces": len(ds), "tokens_per_second": round(tokens / ours), "times_tokenising": round(ours / floor, 2)}
+
+
 def speed_on_traces(rows: list[dict], count: int) -> dict[str, float]:
     from datasets import Dataset
 
-    from hcc_datasets import HCCCutter, hcc_cut
+    from hcc_datasets import hcc_cut
 
-    traces, config, device = pick_traces(rows, count + 1), hcc_cut.model.config, pick_device()
+    traces, config, device = pick_traces(rows, count + 1), backbone_config(SHAPES["SmolLM2-135M"]), pick_device()
     tokens = tokenize(load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])
     stock = AutoModel.from_pretrained(config.backbone, revision=config.backbone_revision, dtype=torch.float32)
     ds = Dataset.from_list([{"question": trace.question, "response": trace.response} for trace in traces])
     found = race(stock.to(device), lambda part: Dataset.from_dict(ds[part]).map(hcc_cut, batched=True), tokens)
-    fast = partial(Dataset.from_dict(ds[1:]).map, HCCCutter("fast"), batched=True)
-    found["fast_tokens_per_second"] = round(found["tokens"] / min(seconds(fast) for _ in range(ROUNDS)))
     return found | against_peak(Backbone.load(config, device), tokens[1:])
 
 
 def speed_on_random_weights(shape: str, count: int) -> dict[str, float]:
-    device, rng, config = pick_device(), np.random.default_rng(0), load_cutter(None).config
-    config.backbone_width = SHAPES[shape].hidden_size
+    device, rng, config = pick_device(), np.random.default_rng(0), backbone_config(SHAPES[shape])
     head = HCCModel(config).eval().to(device)
     backbone = Backbone(config, AutoModelForCausalLM.from_config(copy(SHAPES[shape]), dtype=pick_dtype(device)), device)
     lengths = rng.integers(25, 200, count + 1) * 20

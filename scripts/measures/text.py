@@ -10,7 +10,7 @@ from hcc_datasets.columns.loading import load_cutter
 from hcc_datasets.model.backbone import load_tokenizer
 from hcc_datasets.model.windows import tokenize
 from hcc_datasets.traces.cues import all_cues
-from hcc_datasets.traces.given import find_given
+from hcc_datasets.traces.features import features_of
 from hcc_datasets.traces.trace import Trace, parse_trace
 from measures.timing import ROUNDS, pick_traces, seconds
 
@@ -60,12 +60,13 @@ def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
 
 def text_growth() -> float:
     """The worst growth in time of parsing and cues when hostile text gets ten times as long. Quadratic would be 100."""
+    names = load_cutter(None).config.cues
 
     def read(unit: str, repeats: int) -> None:
         trace = parse_trace("What is 1 times x?", f"One. {unit * repeats} two.</think>{unit * repeats} \\boxed{{1}}")
         assert isinstance(trace, Trace)
         all_cues(trace)
-        find_given(trace)
+        features_of(trace, names)
 
     def best(unit: str, repeats: int) -> float:
         return min(seconds(partial(read, unit, repeats)) for _ in range(5))
@@ -75,8 +76,6 @@ def text_growth() -> float:
 
 def text_alone(rows: list[dict]) -> dict[str, int]:
     """Tokens a second of each step on one core. Run in a process of its own, before the tokenizer starts threads."""
-    from hcc_datasets.columns.text_work import features_of
-
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     config, traces = load_cutter(None).config, pick_traces(rows, 300)
     encode = partial(tokenize, load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])

@@ -1,0 +1,151 @@
+"""Move a cut to a place where the kept reasoning reads as finished. These rules apply to every cutter."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from hcc_datasets.traces.answer_search import Matches, find_matches
+from hcc_datasets.traces.loops import outside_loops
+from hcc_datasets.traces.sentences import is_finished
+from hcc_datasets.traces.splice import sentences_after, spans_of
+from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.words import Kind
+
+SMALLEST_CUT = 40
+
+# "Let me double-check.", "Now I need to find y.", "再检查一遍。"
+_ANNOUNCES = re.compile(
+    r"\b(?:let me|let['’]s|let us|i['’]ll|i will|(?:i|we) (?:should|need to|have to|must)|just to be (?:sure|safe))\b"
+    r"(?! (?:go|stick|stay) with)|让我|(?:检查|验证|确认|核对|验算|想|看|算|试)(?:一下|一遍|一次|想|看|试)",
+    re.I,
+)
+# "Let me verify that 42 is right."
+_ANNOUNCES_A_CHECK = re.compile(r"\b(?:let me|let['’]s) (?:\w+[ -])?(?:check|verify|confirm|make sure)\b", re.I)
+_QUESTION = re.compile(r"[?？]\W*$")
+# "But hold on!", "Hmm, the problem says more.", "不过，等一下。"
+_DOUBTS = re.compile(
+    r"\W{0,3}(?:(?:(?:oh|okay|so|and|now),? )?(?:but|however|wait|hold on|hang on|hmm+|alternatively|unless"
+    r"|another (?:way|approach|method))\b|不过|但是|可是|等等|等一下|或者|另一种|嗯\W*$)",
+    re.I,
+)
+# "The sum is:", "so we get", "x = 3 +"
+_LEADS_ON = re.compile(
+    r"(?:[:：,，;；=+×(\[{]"
+    r"|\b(?:is|are|be|get|have|gives|equals|as|that|to|of|and|or|so|then|thus|where)|[是为得])[*_ ]*$",
+    re.I,
+)
+# "**Final Answer**", "### Step 3", "Answer", "---"
+_HEADING = re.compile(
+    r"#{1,6} .*|(?:\d{1,2}\. +)?\*\*[^*]+\*\*[.:]?|\W*(?:(?:final )?answers?|(?:最终)?答案)\W*|[-*_=]{3,}", re.I
+)
+# "- one", "2. two", "(b) three", or a row of a table
+_LIST_ITEM = re.compile(r"[ \t]*(?:[-*•] |(?P<number>\d{1,2})(?:[.)] |、)|\(?[a-h]\) |\|.*\|\s*$)")
+# "= 42", "+ 3x"
+_CONTINUES_A_FORMULA = re.compile(r"[=≈+×]|(?:\\[\[(]|\$\$?)\s*(?:=|\\approx)")
+_DISPLAYED_FORMULA = re.compile(r"\\\[|\$\$|\\begin|\\boxed|```")
+_ENDS_IN_A_WORD = re.compile(r"[A-Za-z]{2}$")
+_LONGEST_LINE = 2000
+_EVEN_ODDS = 0.5
+
+
+class Endings:
+    """The places where one trace may be cut, given each sentence's probability of being the last to keep."""
+
+    def __init__(self, trace: Trace, probabilities: np.ndarray) -> None:
+        self.trace = trace
+        self.candidates = outside_loops(trace)
+        self.probabilities = np.zeros_like(probabilities)
+        """As given, except that a loop's share goes to the sentence before the loop."""
+        self.probabilities[self.candidates] = np.add.reduceat(probabilities, self.candidates)
+        self._settled: dict[int, int] = {}
+
+    def choose(self, rule: Callable[[np.ndarray], int]) -> int:
+        """Return the last sentence to keep: the rule's choice, moved to a whole ending."""
+        return self.settle(int(self.candidates[rule(self.probabilities[self.candidates])]))
+
+    def settle(self, sentence: int) -> int:
+        """Move a cut out of a loop, past every part of the answer, and on to a whole ending."""
+        if sentence not in self._settled:
+            outside = int(self.candidates[np.searchsorted(self.candidates, sentence, side="right") - 1])
+            self._settled[sentence] = self._at_or_after(max(self._before_openers(outside), self._answer_reached))
+        return self._settled[sentence]
+
+    def _at_or_after(self, sentence: int) -> int:
+        """Return the first whole ending from `sentence` on, or the last sentence if too little would be removed."""
+        last, block = len(self.trace.sentences) - 1, self.trace.answer_block
+        # The answer's block stays anyway, so the kept reasoning never ends just before it or inside it.
+        while sentence < last and (sentence + 1 in block or not self.is_whole(sentence)):
+            sentence += 1
+        removed = spans_of(self.trace, sentences_after(self.trace, sentence))
+        return sentence if sum(len(span.of(self.trace.response).strip()) for span in removed) >= SMALLEST_CUT else last
+
+    def is_whole(self, sentence: int) -> bool:
+        """Whether reasoning can end with this sentence, which is not the last."""
+        text, following = self._text(sentence), self._text(sentence + 1)
+        if self._opens_something(sentence) or _LEADS_ON.search(text[-20:]):
+            return False
+        # "So is it 42?" and "**42**" conclude. Other questions and headings do not.
+        if (_QUESTION.search(text[-5:]) or _HEADING.fullmatch(text)) and not self._mentions_answer[sentence]:
+            return False
+        is_introduction = _ENDS_IN_A_WORD.search(text[-2:]) and _DISPLAYED_FORMULA.match(following)
+        is_interrupted = not is_finished(text) and (is_introduction or _CONTINUES_A_FORMULA.match(following))
+        return not is_interrupted and not self._is_inside_a_list(sentence)
+
+    def _before_openers(self, chosen: int) -> int:
+        """Step back over "Let me check." and the like, if the conclusion has probably come before them."""
+        sentence = chosen
+        while 0 < sentence < len(self.trace.sentences) - 1 and self._opens_something(sentence):
+            sentence -= 1
+        is_concluded = self.probabilities[: sentence + 1].sum() >= _EVEN_ODDS
+        return sentence if sentence < chosen and is_concluded and self.is_whole(sentence) else chosen
+
+    def _opens_something(self, sentence: int) -> bool:
+        text = self._text(sentence)
+        if self._mentions_answer[sentence]:
+            return "=" not in text and bool(_ANNOUNCES_A_CHECK.search(text.rpartition(":")[2]))
+        return bool(_DOUBTS.match(text) or _ANNOUNCES.search(text))
+
+    def _is_inside_a_list(self, sentence: int) -> bool:
+        response, end, start = (
+            self.trace.response,
+            self.trace.sentences[sentence].end,
+            self.trace.sentences[sentence + 1].start,
+        )
+        is_item = bool(_LIST_ITEM.match(self._line(sentence)))
+        if "\n" not in response[end:start]:
+            return is_item
+        item = _LIST_ITEM.match(self._line(sentence + 1))
+        if not item:
+            return is_item and response[end:start].endswith(("  ", "\t"))
+        if not item["number"]:
+            return is_item
+        # Some models number the sections of all their reasoning: "3. **Verify the result:**".
+        return int(item["number"]) > 1 and not _HEADING.fullmatch(self._text(sentence + 1))
+
+    def _line(self, sentence: int) -> str:
+        """Return the line that a sentence starts on, up to the sentence's end."""
+        start, end = self.trace.sentences[sentence]
+        earliest = max(self.trace.sentences[0].start, start - _LONGEST_LINE)
+        return self.trace.response[max(earliest, self.trace.response.rfind("\n", earliest, start) + 1) : end]
+
+    def _text(self, sentence: int) -> str:
+        return self.trace.sentences[sentence].of(self.trace.response)
+
+    @cached_property
+    def matches(self) -> Matches:
+        return find_matches(self.trace)
+
+    @cached_property
+    def _mentions_answer(self) -> np.ndarray:
+        return self.matches.reached.sum(1) > 0
+
+    @cached_property
+    def _answer_reached(self) -> int:
+        """The sentence by which the reasoning has reached every part of the answer that it ever reaches.
+
+        A part that is a phrase does not count: the reasoning may have said the same in other words.
+        """
+        is_value = [(part.kinds == Kind.WORD).sum() * 2 <= max(2, len(part.kinds)) for part in self.matches.parts]
+        return int(self.matches.reached[:, is_value].argmax(0).max(initial=0))
