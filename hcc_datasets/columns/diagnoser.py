@@ -66,7 +66,7 @@ class Diagnoser:
     """Adds one column for each diagnostic, with one value a sentence, for `ds.map(diagnose, batched=True)`.
 
     Args:
-        evaluator: Any causal language model: a Hub name or a folder. By default the shipped cutter's backbone, whole.
+        evaluator: Any causal language model: a Hub name or a folder. By default SmolLM2-135M-Instruct.
         revision: Its branch, tag or commit.
         metrics: The columns to compute, with or without their `hcc_`. By default all.
         max_tokens: Read no further into a trace than this. By default, the evaluator's context length.
