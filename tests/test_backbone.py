@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from hcc_datasets import HCCConfig, hcc_cut
+from hcc_datasets import HCCConfig
 from hcc_datasets.model import devices
 from hcc_datasets.model.attention import in_blocks
 from hcc_datasets.model.backbone import Backbone, load_language_model
 from hcc_datasets.model.windows import Tokens, plan_windows, tokenize
+from hcc_datasets.training.recipes import RECIPES
 from hcc_datasets.training.targets import sentence_nll
 
 CPU = torch.device("cpu")
@@ -143,10 +144,10 @@ def test_sentence_nll_is_the_models_own_loss(kind, shape):
 
 
 def test_the_real_backbone_runs_fused_and_shallow():
-    config = hcc_cut.model.config
+    config = HCCConfig(**RECIPES["backbone"].config)
     backbone = Backbone(config, load_language_model(config, torch.float32), CPU)
     assert backbone.model.config._attn_implementation == "sdpa"
-    assert len(backbone.model.layers) == config.backbone_layers
+    assert len(backbone.model.layers) == config.backbone_layers == 3
     assert not hasattr(backbone.model, "lm_head")
     assert not any(weight.requires_grad for weight in backbone.model.parameters())
 
