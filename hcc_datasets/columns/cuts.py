@@ -57,6 +57,11 @@ class Cut:
     deleted: Sequence[Span] = ()
     risk_group: str = ""
 
+    @property
+    def is_judged(self) -> bool:
+        """False for a row that passes through, also if the cutter read it first."""
+        return not np.isnan(self.confidence)
+
     @classmethod
     def left_alone(cls, status: Status, response: object) -> "Cut":
         return cls(status.value, str(response) if is_text(response) else "")

@@ -169,7 +169,7 @@ class Cleaner:
             changed |= token_counts.recount(self._student, layout, {**row, **changed})
         record = {
             "status": self._status(layout, row, pairs),
-            "confidence": min((cut.confidence for _, cut in pairs if not math.isnan(cut.confidence)), default=math.nan),
+            "confidence": min((cut.confidence for _, cut in pairs if cut.is_judged), default=math.nan),
             "risk_groups": [cut.risk_group for _, cut in firsts.values() if cut.risk_group],
             "tokens": sum(tokens for tokens, _ in sizes),
             "removed_tokens": sum(removed for _, removed in sizes),

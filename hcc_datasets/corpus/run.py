@@ -83,7 +83,7 @@ def run(job: Job, say: Callable[[str], None]) -> None:
     if not finished:
         say(f"Rank {job.worker.rank} of {job.worker.world_size} is done. The last rank to finish completes the folder.")
         return
-    say(finished.tally().summary(measured_risks(job.cutter)))
+    say(finished.tally().summary(manifest.measured_risks))
     for note in finished.tally().warnings():
         say(f"Warning: {note}")
     if finished.tally().rows["dropped"]:

@@ -11,7 +11,7 @@ import numpy as np
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.answer_first import afr
-from hcc_datasets.columns.cuts import Choice, Cut, OpenEnded, Prediction
+from hcc_datasets.columns.cuts import Cut, OpenEnded, Prediction
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.loading import digest
 from hcc_datasets.errors import HCCError
@@ -50,7 +50,7 @@ class Arms:
     def random(self) -> Responses:
         """Each trace loses a random share of its tokens, in whole sentences. One exponent on the shares makes the
         total that of `hcc`."""
-        judged = [index for index, cut in self._cuts.items() if not np.isnan(cut.confidence)]
+        judged = [index for index, cut in self._cuts.items() if cut.is_judged]
         options = {index: _removable(self._traces[index], self._predictions[index].token_counts) for index in judged}
         draws = dict(zip(options, np.random.default_rng(self.seed).random(len(options)), strict=True))
         wanted, low, high = sum(cut.removed_tokens for cut in self._cuts.values()), -20.0, 20.0
@@ -62,9 +62,7 @@ class Arms:
             low, high = (middle, high) if removed > wanted else (low, middle)
             tried.append((abs(removed - wanted), kept))
         kept = min(tried, key=lambda pair: pair[0])[1]
-        return self._responses(
-            {i: Cut.of(Choice(last), self._traces[i], self._predictions[i]) for i, last in kept.items()}
-        )
+        return self._responses({i: Cut.after(last, self._traces[i], *self._predictions[i]) for i, last in kept.items()})
 
     def heuristic(self) -> Responses:
         """Our approximation of Li et al., arXiv 2604.01702: drop the traces whose paragraphs branch most often."""

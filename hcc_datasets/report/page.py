@@ -102,7 +102,7 @@ def _duration(seconds: float) -> str:
 
 def _shown(cases: list[Case]) -> list[Case]:
     """Of a large sample, the start and the ends of both orders."""
-    read = [case for case in cases if case.is_judged]
+    read = [case for case in cases if case.cut.is_judged]
     orders = (cases, sorted(read, key=lambda case: case.cut.confidence), sorted(read, key=lambda case: -case.removed))
     names = {case.name for order in orders for case in order[:_SHOWN_OF_A_KIND]}
     return [case for case in cases if case.name in names or len(cases) <= len(orders) * _SHOWN_OF_A_KIND]

@@ -40,7 +40,7 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
 def _rates(cases: list[Case]) -> dict[str, Any]:
     read = [case for case in cases if case.prediction]
     with_string = [case for case in read if not math.isnan(case.found.position.share)]
-    judged = sum(case.is_judged for case in cases)
+    judged = sum(case.cut.is_judged for case in cases)
     return {
         "sampled": len(cases),
         "usable": judged,

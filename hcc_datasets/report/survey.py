@@ -1,6 +1,5 @@
 """Cut and diagnose a random sample of a corpus. Nothing is written."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,11 +34,6 @@ class Case:
         cut = cleaner.cut(found, prediction)
         found = found.after(cut.status)
         return cls(name, row, found, cut, prediction if found.key else None)
-
-    @property
-    def is_judged(self) -> bool:
-        """False also for a trace that the cutter read, but passed through because its risk is unmeasured."""
-        return not math.isnan(self.cut.confidence)
 
     @property
     def tokens(self) -> int:
@@ -87,7 +81,7 @@ class Surveyor:
         cases, seconds = _cut_cases(cleaner, drawn, mains)
         scale = sum(map(_characters, every)) / max(1, sum(_characters([found]) for found in mains))
 
-        chosen = [case for case in cases if case.is_judged][: self.diagnose]
+        chosen = [case for case in cases if case.cut.is_judged][: self.diagnose]
         measured = self.diagnoser.measure([case.row for case in chosen])
         ends = [case.row[self.boundary] if self.boundary else case.cut.cut_end for case in chosen]
         name = self.boundary or "hcc_cut_end"
