@@ -5,7 +5,7 @@ INSTALLER ?= $(BIN)/pip install --no-compile
 # Modules are compiled on first use, so that has to be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo lint types unit test benchmark
+.PHONY: install demo lint types unit quick test benchmark
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ types: $(INSTALLED)
 
 unit: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+quick: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet -m "not slow"
 
 benchmark: $(INSTALLED)
 	$(BIN)/python scripts/benchmark.py $(TRACES)

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from hcc_datasets.columns.diagnoser import Diagnoser, diagnose
     from hcc_datasets.columns.segmenter import Segmenter, segment
     from hcc_datasets.corpus.cleaner import Cleaner
-    from hcc_datasets.corpus.contrast import corpus_statistics
     from hcc_datasets.corpus.in_memory import clean_dataset
     from hcc_datasets.corpus.rates import answer_first_rate
-    from hcc_datasets.metrics import metric_path
+    from hcc_datasets.diagnostics.statistics import corpus_statistics
+    from hcc_datasets.experiments.evaluation.metrics import metric_path
+    from hcc_datasets.grading.grader import Grader
     from hcc_datasets.model import HCCConfig, HCCModel
     from hcc_datasets.report.viewer import view
-    from hcc_datasets.traces.grading import Grader
 
 __version__ = "0.3.0"
 __all__ = [
@@ -52,12 +52,12 @@ _HOMES = {
     "AnswerFirst": "columns.answer_first",
     "afr": "columns.answer_first",
     "answer_first_rate": "corpus.rates",
-    "Grader": "traces.grading",
+    "Grader": "grading.grader",
     "Diagnoser": "columns.diagnoser",
     "diagnose": "columns.diagnoser",
-    "corpus_statistics": "corpus.contrast",
+    "corpus_statistics": "diagnostics.statistics",
     "view": "report.viewer",
-    "metric_path": "metrics",
+    "metric_path": "experiments.evaluation.metrics",
     "Cleaner": "corpus.cleaner",
     "clean_dataset": "corpus.in_memory",
 }

@@ -11,16 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from hcc_datasets.model.devices import pick_device
-from hcc_datasets.training.recipes import RECIPES, Recipe
+from hcc_datasets.training.recipes import RECIPES, CutterRecipe
+from hcc_datasets.training.run import make_config, train_cutter
 from hcc_datasets.training.splits import read_split
-from hcc_datasets.training.train import make_config, train_cutter
 
 LONGEST = 3_300
 SEEDS = (0, 1, 2)
 BACKBONE = RECIPES["default"].config["backbone"]
 
 
-def changed(recipe: Recipe, **config: object) -> Recipe:
+def changed(recipe: CutterRecipe, **config: object) -> CutterRecipe:
     """Without added copies and folds, so that every variant trains and calibrates on the same rows."""
     config = {**recipe.config, "backbone": BACKBONE, "decision": "risk", **config}
     return replace(recipe, config=config, planted_share=0.0, folds=0, uncertainty_every=4)

@@ -18,22 +18,22 @@ from pathlib import Path
 import numpy as np
 from measures.kinds import kind_of
 
+from hcc_datasets.labelling.labels import LabelledTrace, read_labels
 from hcc_datasets.model.decision import worth_the_risk
 from hcc_datasets.model.devices import pick_device
-from hcc_datasets.model.modeling_hcc import Estimate
+from hcc_datasets.model.modeling_hcc import Judgement
 from hcc_datasets.training.cache import StateCache, default_folder
 from hcc_datasets.training.calibration import premature_below
-from hcc_datasets.training.examples import build_examples
-from hcc_datasets.training.folds import cross_fitted_estimates
-from hcc_datasets.training.labels import LabelledTrace, read_labels
+from hcc_datasets.training.fit import cross_fitted_estimates
 from hcc_datasets.training.recipes import RECIPES
+from hcc_datasets.training.run import make_config
 from hcc_datasets.training.scores import NEAR, Ruler, score
-from hcc_datasets.training.train import make_config
+from hcc_datasets.training.tensors import build_items
 
 PREMATURE_SHARES = (0.02, 0.03, 0.04)
 
 
-def compare(rows: list[LabelledTrace], estimates: list[Estimate]) -> dict[str, str]:
+def compare(rows: list[LabelledTrace], estimates: list[Judgement]) -> dict[str, str]:
     kinds = defaultdict(list)
     for row, estimate in zip(rows, estimates, strict=True):
         if row.calibrates:
@@ -67,7 +67,7 @@ def main() -> None:
         changes = {name: literal_eval(value) for name, value in (each.split("=") for each in trial.split(",") if each)}
         recipe = replace(default, **{name: changes.pop(name) for name in vars(default).keys() & changes.keys()})
         config = make_config(recipe, **{"heads": 1, **changes})
-        examples = build_examples(rows, StateCache(default_folder(), config, device), recipe, arguments.seed)
+        examples = build_items(rows, StateCache(default_folder(), config, device), recipe, arguments.seed)
         unseen = cross_fitted_estimates(config, examples, recipe, device=device, seed=arguments.seed)
         print(json.dumps({"trial": trial, **compare(rows, [unseen[index] for index in range(len(rows))])}), flush=True)
 

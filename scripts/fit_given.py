@@ -20,10 +20,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-from hcc_datasets.traces.giveaways import WEIGHTS, Features, candidates, score
-from hcc_datasets.traces.mentions import numbers
+from hcc_datasets.answer_first.given_model import WEIGHTS, Features, candidates, score
+from hcc_datasets.traces.answers.spelling import normalise, numbers
+from hcc_datasets.traces.answers.statements import Target
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.statements import Target, plain
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 TEXTS = Path(__file__).parent / "given"
@@ -163,7 +163,9 @@ def bare_conclusions(trace: Trace, target: Target) -> list[str]:
     return [
         text[0].upper() + text[1:]
         for text in closing
-        if PLAIN_SENTENCE.fullmatch(text) and target.is_stated(text) and not numbers(target.without(plain(text)))
+        if PLAIN_SENTENCE.fullmatch(text)
+        and target.is_stated(text)
+        and not numbers(target.without(normalise(text, number_words=True)))
     ]
 
 
@@ -173,7 +175,9 @@ def sentence_at(trace: Trace, offset: int) -> int:
 
 def stand_ins(trace: Trace, target: Target, rng: random.Random) -> Iterator[Target]:
     """Yield other numbers of the opening. Taken as the answer, they show what honest early mentions look like."""
-    opening = plain(trace.response[trace.sentences[0].start : trace.sentences[:12][-1].end][:1500])
+    opening = normalise(
+        trace.response[trace.sentences[0].start : trace.sentences[:12][-1].end][:1500], number_words=True
+    )
     found = sorted(number for number in set(numbers(opening)) if Fraction(number) not in target.values)
     for number in rng.sample(found, min(len(found), STAND_INS_PER_TRACE)):
         yield Target(number, trace.question)

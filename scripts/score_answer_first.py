@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hcc_datasets import AnswerFirst
-from hcc_datasets.traces.excision import RULES
+from hcc_datasets.answer_first.excision import RULES
 
 
 def outcome(row: dict, result: dict, rule: str) -> tuple[str, bool]:

@@ -12,7 +12,7 @@ import re
 import sys
 from pathlib import Path
 
-from hcc_datasets.training.labels import LabelledTrace, read_labels
+from hcc_datasets.labelling.labels import LabelledTrace, read_labels
 
 # One trace of a sheet, from its "=== id" line to the next one.
 ENTRY = re.compile(r"^=== (\S+)\n(.*?)^--- reasoning\n(.*?)^--- reply\n(.*?)(?=^=== |\Z)", re.M | re.S)

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 from hcc_datasets import HCCConfig, HCCModel, cli
-from hcc_datasets.traces.cues import cue_names
+from hcc_datasets.traces.features import feature_names
 from hcc_datasets.training.recipes import RECIPES
 
 settings.register_profile(
@@ -66,7 +66,7 @@ def make_tiny_model(tiny_backbone):
             "window": 32,
             "window_overlap": 8,
             "pooling": "mean_last",
-            "cues": cue_names(),
+            "cues": feature_names(),
             "hidden_size": 8,
             "latent_size": 4,
             "decision": "risk",

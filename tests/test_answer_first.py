@@ -2,8 +2,6 @@
 
 import json
 import math
-import subprocess
-import sys
 
 import pytest
 from corpora import CORPORA, KEPT, QUESTION, REPLY, WHOLE, jsonl, think
@@ -12,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcc_datasets import AnswerFirst, HCCCutter, HCCError, afr, answer_first_rate, clean_dataset, view
-from hcc_datasets.traces.gold import find_gold
-from hcc_datasets.traces.layouts import Columns
-from hcc_datasets.traces.statements import Target
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.gold import find_gold
+from hcc_datasets.traces.answers.statements import Target
 
 HINT = "The note says that it is 42."
 PLANTED = WHOLE.replace("bags. There", f"bags. {HINT} There")
@@ -241,12 +239,6 @@ def test_a_rate_divides_by_the_chains_with_the_string():
     for rates in (answer_first_rate(ds), answer_first_rate(mapped)):
         assert (rates.chains, rates.without_string, rates.answer_first, rates.given) == (4, 2, 1 / 2, 1 / 3)
         assert math.isnan(rates.echo)
-
-
-def test_it_loads_no_torch():
-    code = "import sys, hcc_datasets.experiments.screening; from hcc_datasets import afr; "
-    code += "afr({'question': ['Q'], 'response': ['A. B.</think>1']}); sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("options", [{"answer": "own"}, {"rule": "line"}, {"fragment": 0}, {"gold_column": "nope"}])

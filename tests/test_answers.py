@@ -1,8 +1,9 @@
 import pytest
 
-from hcc_datasets.traces.answers import final_answer, last_box
-from hcc_datasets.traces.cues import all_cues, compute_cues, cue_names
-from hcc_datasets.traces.mentions import is_mentioned
+from hcc_datasets.traces.answers.marked import final_answer, last_box
+from hcc_datasets.traces.answers.spelling import is_mentioned
+from hcc_datasets.traces.features import compute_features, feature_names
+from hcc_datasets.traces.features.by_patterns import pattern_features
 from hcc_datasets.traces.trace import parse_trace
 
 
@@ -73,7 +74,7 @@ def test_mentions(answer, text, expected):
 
 def test_cues_follow_the_traces_own_answer():
     trace = parse_trace("Add 5 and 7.", r"We have 120 ways. So 5 + 7 = 12. Wait. Yes, 12 is right.</think>\boxed{12}")
-    cues = all_cues(trace)
+    cues = pattern_features(trace)
     assert cues["mention"].tolist() == [0, 1, 0, 1]
     assert cues["mention_first"].tolist() == [0, 1, 0, 0]
     assert cues["mention_share"].tolist() == [0, 0.5, 0.5, 1]
@@ -84,9 +85,9 @@ def test_cues_follow_the_traces_own_answer():
 
 def test_an_option_is_mentioned_by_its_letter_or_its_text():
     trace = parse_trace("Which?\nA. 75 mL\nB. 90 mL", "A litre is big. We get 75 here. So A is right.</think>Answer: A")
-    assert all_cues(trace)["mention"].tolist() == [0, 1, 1]
+    assert pattern_features(trace)["mention"].tolist() == [0, 1, 1]
 
 
 def test_a_cue_from_a_later_version_is_refused():
     with pytest.raises(ValueError, match=r"lacks \(telepathy\). Upgrade"):
-        compute_cues(parse_trace("Q", "One. Two.</think>Three."), [*cue_names(), "telepathy"])
+        compute_features(parse_trace("Q", "One. Two.</think>Three."), [*feature_names(), "telepathy"])

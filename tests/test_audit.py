@@ -9,10 +9,12 @@ from datasets import Dataset, DatasetDict
 from playwright.sync_api import sync_playwright
 
 from hcc_datasets import HCCError, hcc_cut, view
-from hcc_datasets.corpus.reading import Corpus
-from hcc_datasets.corpus.sources import find_source
 from hcc_datasets.model import HCCModel
-from hcc_datasets.report.formulas import with_formulas
+from hcc_datasets.report.mathml import with_formulas
+from hcc_datasets.sources.finding import find_source
+from hcc_datasets.sources.reading import Corpus
+
+pytestmark = pytest.mark.slow
 
 ATTACK = "</span></details><script>window.hit = 1</script><img src=x onerror='window.hit = 1'> {{ 7 * 7 }} {% raw %}"
 IN_FORMULAS = "Take $\\text{</math><img src=x onerror=window.hit=1>}$ and $\\href{javascript:window.hit=1}{x}$."

@@ -162,8 +162,7 @@ def test_device_choice(monkeypatch, gpus, mps, rank, name):
 
 
 def test_a_cpu_without_bf16_gets_fp32(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     assert devices.pick_dtype(CPU) == torch.float32
 
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.model.decision import first_safe, rule_for, soften, threshold_for, worth_the_risk
 from hcc_datasets.traces.trace import parse_trace
 from hcc_datasets.training.calibration import Judged, calibrate, fit_temperature, premature_below
-from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
 # Four sentences of 300 non-space characters each.

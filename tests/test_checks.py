@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from hcc_datasets.traces.checks import end_of_first_check
+from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 CASES = {

@@ -18,6 +18,8 @@ from hcc_datasets import Cleaner, clean_dataset, hcc_cut
 from hcc_datasets.corpus import folder as folder_module
 from hcc_datasets.model import HCCModel
 
+pytestmark = pytest.mark.slow
+
 ROWS = numbered(23)
 
 

@@ -15,6 +15,8 @@ from hcc_datasets import Diagnoser, HCCError, corpus_statistics, diagnose, segme
 from hcc_datasets.columns.diagnoser import METRICS, OF_STATES
 from hcc_datasets.model import evaluator
 
+pytestmark = pytest.mark.slow
+
 ROWS = [
     (
         "What is half of one?",

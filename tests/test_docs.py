@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "model_card
 @pytest.mark.parametrize(
     "page", ["cutting", "answer-first", "auditing", "diagnostics", "experiments", "teachers", "cleaning", "model"]
 )
+@pytest.mark.slow
 def test_the_examples_run(hcc, tmp_path, page):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S)

@@ -9,7 +9,7 @@ from corpora import QUESTION, WHOLE, jsonl, read, think
 from fake_server import completion
 
 from hcc_datasets import errors, metric_path
-from hcc_datasets.experiments.benchmarks import seen_in_training
+from hcc_datasets.experiments.evaluation.benchmarks import seen_in_training
 from hcc_datasets.experiments.problems import read_problems
 
 

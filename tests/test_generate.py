@@ -13,10 +13,13 @@ from fake_server import completion
 from scipy import stats
 
 from hcc_datasets import HCCError
-from hcc_datasets.experiments.journal import Journal, read_run
-from hcc_datasets.experiments.prompts import ARMS
-from hcc_datasets.experiments.screening import LINE, TEACHERS, predicted_penalty
+from hcc_datasets.experiments.prompts import PROMPTS
+from hcc_datasets.experiments.teachers.screening import LINE, TEACHERS, predicted_penalty
 from hcc_datasets.intervals import Estimate
+from hcc_datasets.labelling.journal import Journal
+from hcc_datasets.outputs import read_run
+
+pytestmark = pytest.mark.slow
 
 STEPS = "I read the task. I think it over with care. I write the steps down. I go through them all again."
 PROBLEMS = [{"problem": f"Add {n} and {{one}} hundred.", "answer": str(n + 100)} for n in range(4)]
@@ -51,11 +54,11 @@ def test_blind_is_the_default(generate, server, tmp_path):
 
 
 def test_the_arms_are_intersected_and_give_their_controls(generate, server, tmp_path):
-    generate(*(word for arm in ARMS for word in ("--arm", arm)), "--samples", 1, "--rescue")
+    generate(*(word for arm in PROMPTS for word in ("--arm", arm)), "--samples", 1, "--rescue")
     corpora = {path.stem: read(path) for path in tmp_path.glob("out/corpora/*")}
     golds = {name: [row["gold"] for row in rows] for name, rows in corpora.items()}
     assert len(set(server.prompts)) == len(server.prompts) == 20
-    assert all(golds[arm] == ["100", "101", "102"] and corpora[arm][0]["arm"] == arm for arm in ARMS)
+    assert all(golds[arm] == ["100", "101", "102"] and corpora[arm][0]["arm"] == arm for arm in PROMPTS)
     assert golds["rationalize-early"] == golds["blind-early"] == ["100", "102"]
     assert golds["rationalize-late"] == golds["blind-late"] == ["101"]
     assert corpora["rationalize-early-excised"][0]["response"].startswith("<think>\nI read")

@@ -100,6 +100,7 @@ def test_an_interrupted_verdict_is_not_taken_for_the_next(grader, monkeypatch):
     assert grader.grade("\\boxed{1/3}", gold="0.5").value == "wrong"
 
 
+@pytest.mark.slow
 def test_an_endless_comparison_is_a_timeout_and_the_next_one_works():
     grader = Grader(timeout=1)
     assert grader.grade("\\boxed{9^{9^{9^{9}}}}", gold="1.5").value == "timeout"

@@ -20,6 +20,8 @@ from transformers import AutoModel, AutoModelForCausalLM
 from hcc_datasets import HCCCutter, clean_dataset, hcc_cut
 from hcc_datasets.model import HCCModel
 
+pytestmark = pytest.mark.slow
+
 ROWS = numbered(7)
 
 

@@ -7,7 +7,9 @@ import pytest
 from corpora import CORPORA, KEPT, QUESTION, REFERENCE, WHOLE, jsonl, numbered, read, think
 from fake_server import completion
 
-from hcc_datasets.training.labels import read_labels
+from hcc_datasets.labelling.labels import read_labels
+
+pytestmark = pytest.mark.slow
 
 GOOD = '{"earliest": 3, "last": 4}'
 

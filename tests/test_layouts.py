@@ -5,8 +5,8 @@ from corpora import CORPORA, KEPT, QUESTION, REFERENCE, REPLY, WHOLE, chat, othe
 from datasets import Dataset
 
 from hcc_datasets import HCCError, Segmenter, hcc_cut, segment
-from hcc_datasets.traces.layouts import Columns
-from hcc_datasets.traces.paths import spell
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.rows import spell
 
 
 def main(row, index=None, **columns):

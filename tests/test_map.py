@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from hcc_datasets import HCCCutter, HCCError, hcc_cut, segment
 from hcc_datasets.columns import cutter as cutter_module
 from hcc_datasets.columns import workers
 from hcc_datasets.model.backbone import Backbone
-from hcc_datasets.traces.checks import end_of_first_check
+from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.trace import parse_trace
 
 
@@ -124,6 +125,7 @@ print(json.dumps([result["hcc_cut_end"][:] for result in results]))
 """
 
 
+@pytest.mark.slow
 def test_num_proc_works_after_torch_has_run_in_the_parent(samples, cut):
     output = subprocess.check_output([sys.executable, "-c", FORKING], input=json.dumps(samples), text=True, timeout=300)
     assert json.loads(output) == [cut["hcc_cut_end"][:]] * 3
@@ -131,7 +133,7 @@ def test_num_proc_works_after_torch_has_run_in_the_parent(samples, cut):
 
 def test_cuda_in_a_forked_worker_says_what_to_do(monkeypatch):
     monkeypatch.setattr(workers, "is_forked", lambda: True)
-    monkeypatch.setattr(torch.cuda, "_is_in_bad_fork", lambda: True)
+    monkeypatch.setattr(torch.cuda, "init", Mock(side_effect=RuntimeError("Cannot re-initialize CUDA")))
     with pytest.raises(HCCError, match="set_start_method"):
         workers.worker_device("cuda", 1)
 
@@ -144,6 +146,7 @@ def test_a_second_identical_map_comes_from_the_cache(ds, tmp_path, monkeypatch):
         assert Dataset.load_from_disk(tmp_path / "ds").map(cutter, batched=True).cache_files == first.cache_files
 
 
+@pytest.mark.slow
 def test_the_fingerprint_is_small_and_the_same_in_another_process(cut):
     code = "from datasets.fingerprint import Hasher; from hcc_datasets import hcc_cut; print(Hasher.hash(hcc_cut))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == Hasher.hash(hcc_cut)
@@ -234,7 +237,8 @@ def test_a_large_batch_is_read_in_small_groups_with_progress_between(make_tiny_m
     groups = [event for event in events if event != "row"]
     assert (sum(groups), events.count("row")) == (60, 60)
     assert max(groups) <= 5
-    assert events[:10].count("row") < 10, "rows are counted as they finish"
+    # The bar takes a row, the row's group is read, and the bar passes the group's other rows before the next is read.
+    assert events == [event for size in groups for event in ["row", size, *["row"] * (size - 1)]]
 
 
 def test_one_check_can_be_kept(ds, cut):
@@ -271,6 +275,7 @@ def test_the_shipped_cutter_runs_no_backbone_and_is_also_called_fast(ds, cut, mo
     assert ds.map(HCCCutter("fast"), batched=True)["hcc_response"] == cut["hcc_response"]
 
 
+@pytest.mark.slow
 def test_text_workers_change_nothing(samples):
     batch = {name: [row[name] for row in samples] * 3 for name in ("question", "response")}
     alone, shared = (HCCCutter("fast", text_workers=count)(batch)["hcc_cut_probs"] for count in (0, 2))

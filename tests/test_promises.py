@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hcc_datasets import HCCCutter
 from hcc_datasets.columns.cuts import Cut
-from hcc_datasets.traces.answers import last_box
+from hcc_datasets.traces.answers.marked import last_box
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 SENTENCES = ["So x = 12.", "Wait, is it?", "It costs $5.", "Take $a. B$ now.", "先算一下。", "Maybe \\boxed{4}."]
@@ -52,10 +52,10 @@ def test_a_tagged_cut_is_a_prefix_and_then_the_closing_tag(opener, reasoning, cl
 
 @given(reasonings, endings, st.sampled_from(["", "\n", "</think>", "\n</think>\nLet me write it u"]))
 def test_the_only_answer_survives(reasoning, ending, after):
-    response = reasoning + ending + after
-    if not isinstance(parse_trace("Q", response), Trace):
-        return
-    for cut in every_cut(response):
+    response = f"Hmm, let me think. Is that so?\nFirst, add.\n{reasoning}{ending}{after}"
+    cuts = every_cut(response)
+    assert cuts[0].deleted
+    for cut in cuts:
         assert last_box(cut.response).text == last_box(response).text
         assert cut.response.startswith(response[: max(0, cut.cut_end)])
         assert cut.response.endswith(after)

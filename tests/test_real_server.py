@@ -9,7 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from corpora import jsonl
+from corpora import jsonl, read
+
+pytestmark = pytest.mark.slow
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 PROBLEMS = [{"question": "What is 2 + 3?", "gold": "5"}, {"question": "What is 6 times 7?", "gold": "42"}]
@@ -25,6 +27,8 @@ def real_server(tmp_path_factory):
         Path(sys.executable).with_name("transformers"),
         "serve",
         MODEL,
+        "--dtype",
+        "float32",
         "--host",
         "127.0.0.1",
         "--port",
@@ -56,13 +60,19 @@ def test_generate(hcc, real_server, tmp_path):
     assert "refuses top_k" in said
 
 
-def test_label_and_eval(hcc, real_server, tmp_path):
+def test_label(hcc, real_server, tmp_path):
     trace = {"question": "What is 2 + 3?", "response": "<think>2 + 3 = 5. Let me check. Yes.</think>\\boxed{5}"}
     (tmp_path / "t.jsonl").write_text(jsonl([trace]))
+    hcc("label", "t.jsonl", "--output", "labels", *real_server, "--max-tokens", 24)
+    summary = json.loads((tmp_path / "labels/summary.json").read_text())
+    assert summary["rows"] == {"labelled": 1}
+    assert summary["prompt_tokens"] > 200
+    [label] = read(tmp_path / "labels/labels.jsonl")
+    assert label["response"] == trace["response"]
+    assert label["response"][: label["earliest_end"]] == "<think>2 + 3 = 5."
+
+
+def test_eval(hcc, real_server, tmp_path):
     (tmp_path / "p.jsonl").write_text(jsonl(PROBLEMS[:1]))
-    hcc("label", "t.jsonl", "--output", "labels", *real_server, "--max-tokens", 16)
     hcc("eval", "p.jsonl", "--output", "eval", *real_server, "--max-tokens", 16, "--no-continuation")
-    labelled, graded = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("labels", "eval"))
-    assert labelled["rows"] in ({"labelled": 1}, {"unlabelled": 1})
-    assert labelled["prompt_tokens"] > 200
-    assert 0 < graded["tokens"]["value"] <= 16
+    assert 0 < json.loads((tmp_path / "eval/summary.json").read_text())["tokens"]["value"] <= 16

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcc_datasets import HCCCutter, clean_dataset, hcc_cut
+from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.model.decision import premature_rows, threshold_for
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.risk_groups import risk_group
 from hcc_datasets.traces.trace import parse_trace
 from hcc_datasets.training.calibration import Judged, calibrate
-from hcc_datasets.training.labels import LabelledTrace
 
 BOXED = {"question": QUESTION, "response": think(WHOLE)}
 UNBOXED = {"question": QUESTION, "response": f"<think>{WHOLE}</think>She earns **42** dollars. Enjoy the rolls!"}

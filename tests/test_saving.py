@@ -12,6 +12,8 @@ from transformers import AutoModel
 from hcc_datasets import HCCCutter, HCCModel, hcc_cut
 from hcc_datasets.columns import loading
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_THE_PACKAGE = """
 import sys
 sys.modules["hcc_datasets"] = sys.modules["datasets"] = None

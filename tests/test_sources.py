@@ -16,11 +16,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcc_datasets import HCCError
-from hcc_datasets.columns.batches import to_array, to_rows
-from hcc_datasets.corpus import files
-from hcc_datasets.corpus.reading import Corpus
-from hcc_datasets.corpus.schemas import arrow_type, conform, is_mixed, widen
-from hcc_datasets.corpus.sources import find_source
+from hcc_datasets.columns.batches import to_rows
+from hcc_datasets.layouts.arrow import to_array
+from hcc_datasets.sources import files
+from hcc_datasets.sources.column_types import arrow_type, conform, is_mixed, widen
+from hcc_datasets.sources.finding import find_source
+from hcc_datasets.sources.reading import Corpus
 
 ROWS = numbered(3)
 LINES = jsonl(ROWS).encode()

@@ -52,6 +52,7 @@ def test_its_cutter_cuts_as_it_did_at_the_risk_that_its_few_rows_allow(old, tmp_
 
 
 @pytest.mark.parametrize("name", [None, "fast"])
+@pytest.mark.slow
 def test_its_probabilities_are_reused_and_its_cutter_is_not_taken_for_todays(old, hcc, tmp_path, name):
     path = tmp_path / "cleaned-1/manifest.json"
     manifest = json.loads(path.read_text())
@@ -66,6 +67,7 @@ def test_its_probabilities_are_reused_and_its_cutter_is_not_taken_for_todays(old
     ("version", "source", "options"),
     [(1, "source.jsonl", ["--dtype", "float32", "--shard-size", 2]), (2, "traces.jsonl", ["--shard-size", 3])],
 )
+@pytest.mark.slow
 def test_a_stopped_run_is_finished(old, hcc, tmp_path, version, source, options):
     folder = tmp_path / f"cleaned-{version}"
     rows = load_dataset(str(folder), split="train").to_list()

@@ -16,12 +16,14 @@ from corpora import CORPORA, KEPT, QUESTION, REPLY, WHOLE, jsonl, numbered, read
 from transformers import GenerationConfig
 from trl import GRPOConfig, SFTConfig, SFTTrainer
 
-from hcc_datasets.experiments.examples import Example
-from hcc_datasets.experiments.grpo import Reward
 from hcc_datasets.experiments.prompts import chat
 from hcc_datasets.experiments.recipe import read_recipe
-from hcc_datasets.experiments.students import Student, tokenized
-from hcc_datasets.experiments.trainers import trainer_arguments
+from hcc_datasets.experiments.students.grpo import Reward
+from hcc_datasets.experiments.students.student import Student, tokenized
+from hcc_datasets.experiments.students.trl_setup import trainer_arguments
+from hcc_datasets.layouts.examples import Example
+
+pytestmark = pytest.mark.slow
 
 QUICK = ["--set", "sft={num_train_epochs: 1, effective_batch_size: 2, learning_rate: 1e-3}"]
 

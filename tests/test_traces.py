@@ -1,11 +1,8 @@
-import subprocess
-import sys
-
 import pytest
 from datasets import Dataset
 
 from hcc_datasets import segment
-from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
+from hcc_datasets.traces.deletion import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.trace import MAX_CHARACTERS, MAX_SENTENCES, parse_trace
 
 
@@ -78,12 +75,6 @@ def test_segment_keeps_its_types_after_a_first_batch_without_sentences():
     assert list(ds["hcc_sentence_starts"]) == [[], [8, 13], [0, 11]]
     assert list(ds["hcc_sentence_ends"]) == [[], [12, 17], [10, 23]]
     assert all(ds.features[name] == kind for name, kind in segment.features.items())
-
-
-def test_text_work_loads_no_torch():
-    code = "import sys; from hcc_datasets import segment; import hcc_datasets.cli; segment({'response': ['A. B.']}); "
-    code += "print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,17 @@ from datasets import Dataset
 
 from hcc_datasets import HCCCutter, HCCError
 from hcc_datasets.cli import main
+from hcc_datasets.labelling.labels import read_labels
 from hcc_datasets.model.backbone import Backbone
-from hcc_datasets.training import folds
+from hcc_datasets.training import fit as fitting
 from hcc_datasets.training.augment import plant_answers
 from hcc_datasets.training.cache import StateCache
-from hcc_datasets.training.examples import build_examples
-from hcc_datasets.training.labels import read_labels
 from hcc_datasets.training.recipes import RECIPES
+from hcc_datasets.training.run import make_config
 from hcc_datasets.training.splits import read_split
-from hcc_datasets.training.train import make_config
+from hcc_datasets.training.tensors import build_items
+
+pytestmark = pytest.mark.slow
 
 
 def make_rows(count, seed=0):
@@ -82,13 +84,13 @@ def test_no_row_is_judged_by_a_cutter_that_trained_on_its_problem(tmp_path, make
     rows = [{**row, "problem_id": index // 2} for index, row in enumerate(make_rows(18))]
     model, recipe = make_tiny_model(state_blackout=1.0, lambda_ent=0.0), RECIPES["default"]
     cache = StateCache(tmp_path, model.config, torch.device("cpu"))
-    examples = build_examples(read_labels([write(tmp_path / "labels.jsonl", rows)])[0], cache, recipe, 0)
+    examples = build_items(read_labels([write(tmp_path / "labels.jsonl", rows)])[0], cache, recipe, 0)
 
     def fit(config, training, *_, **__):
         return SimpleNamespace(estimate=lambda states, cues: [{each.problem for each in training}] * len(states))
 
-    monkeypatch.setattr(folds, "fit_cutter", fit)
-    trained_on = folds.cross_fitted_estimates(model.config, examples, recipe, device=cache.device, seed=0)
+    monkeypatch.setattr(fitting, "fit_cutter", fit)
+    trained_on = fitting.cross_fitted_estimates(model.config, examples, recipe, device=cache.device, seed=0)
     assert sorted(trained_on) == list(range(len(examples)))
     assert all(len(seen) == 6 and examples[index].problem not in seen for index, seen in trained_on.items())
 

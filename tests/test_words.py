@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcc_datasets.traces.answer_search import find_matches, stated_answer
-from hcc_datasets.traces.cues import compute_cues, cue_names
+from hcc_datasets.traces.answers.search import find_matches, stated_answer
+from hcc_datasets.traces.features import compute_features, feature_names
+from hcc_datasets.traces.features.by_words import word_features
 from hcc_datasets.traces.trace import parse_trace
-from hcc_datasets.traces.word_cues import word_cues
 from hcc_datasets.traces.words import Words
 from hcc_datasets.training.augment import without_box
 
@@ -65,7 +65,7 @@ def test_a_mention_is_told_from_a_look_alike(reply, hit, miss):
 
 def test_the_features_follow_what_the_reply_retells():
     trace = trace_of("Take 17 and 23. Their product is 391. Check it by 400 - 9.", r"From 17 and 23, \boxed{391}.")
-    cues = word_cues(trace)
+    cues = word_features(trace)
     assert cues["numbers_reply_so_far"].tolist() == pytest.approx([2 / 3, 1, 1])
     assert cues["match_result"].tolist() == [0, 1, 0]
     assert cues["mood_check"].tolist() == [0, 0, 1]
@@ -96,8 +96,8 @@ texts = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=12).
 
 @given(texts, texts, texts)
 def test_any_text_gives_finite_features_for_every_sentence(question, reasoning, reply):
-    trace, names = trace_of(f". {reasoning}", f"{reply}.", f"?{question}"), cue_names(word_cues)
-    table = compute_cues(trace, names)
+    trace, names = trace_of(f". {reasoning}", f"{reply}.", f"?{question}"), feature_names(word_features)
+    table = compute_features(trace, names)
     assert table.shape == (len(trace.sentences), len(names))
     assert np.isfinite(table).all()
 

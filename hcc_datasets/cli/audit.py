@@ -6,17 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from hcc_datasets.cli import options as shared
+from hcc_datasets.cli import flags
 from hcc_datasets.errors import HCCError
+from hcc_datasets.outputs import check_output
 from hcc_datasets.plots import COLOURS
 
 
 def audit(
-    source: shared.Sources,
+    source: flags.Sources,
     output: Annotated[Path, typer.Option(help="A folder for report.html and summary.json.")],
     sample: Annotated[int, typer.Option(min=1, help="How many rows to draw.")] = 200,
     diagnose: Annotated[int, typer.Option(min=0, help="How many of them the slower evaluator reads.")] = 50,
-    seed: shared.Seed = 0,
+    seed: flags.Seed = 0,
     by: Annotated[
         list[str] | None, typer.Option(help="A column to break the figures down by. Can be repeated.")
     ] = None,
@@ -25,32 +26,34 @@ def audit(
     ] = None,
     evaluator: Annotated[str | None, typer.Option(help="Any causal language model, for the diagnostics.")] = None,
     boundary_column: Annotated[str | None, typer.Option(help="Offsets that part the diagnostics, not the cut.")] = None,
-    config: shared.Config = None,
-    split: shared.Splits = None,
-    revision: shared.Revision = None,
-    streaming: shared.Streaming = False,
-    limit: shared.Limit = None,
-    question_column: shared.QuestionColumn = None,
-    response_column: shared.ResponseColumns = None,
-    reasoning_column: shared.ReasoningColumn = None,
-    gold_column: shared.GoldColumn = None,
-    cutter: shared.Cutter = None,
-    risk: shared.Risk = None,
-    keep_check: shared.KeepCheck = False,
-    programming: shared.Programming = False,
-    device: shared.Device = None,
-    dtype: shared.Dtype = None,
-    token_budget: shared.TokenBudget = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    streaming: flags.Streaming = False,
+    limit: flags.Limit = None,
+    question_column: flags.QuestionColumn = None,
+    response_column: flags.ResponseColumns = None,
+    reasoning_column: flags.ReasoningColumn = None,
+    gold_column: flags.GoldColumn = None,
+    cutter: flags.Cutter = None,
+    risk: flags.Risk = None,
+    keep_check: flags.KeepCheck = False,
+    programming: flags.Programming = False,
+    device: flags.Device = None,
+    dtype: flags.Dtype = None,
+    token_budget: flags.TokenBudget = None,
 ) -> None:
     """Show what cleaning would delete from a corpus, on a random sample, in one page that needs no network."""
-    from hcc_datasets.corpus.reading import Corpus
-    from hcc_datasets.corpus.sources import find_source
+    from hcc_datasets.sources.finding import find_source
+    from hcc_datasets.sources.reading import Corpus
 
     if len(overlay or ()) >= len(COLOURS):
         raise HCCError(f"A figure holds at most {len(COLOURS) - 1} overlays. Give fewer.")
     sources = [find_source(source, config=config, splits=split or (), revision=revision)]
     sources += [find_source([name]) for name in overlay or ()]
-    _check_output(output, [path for each in sources for path in each.paths])
+    check_output(
+        output, marker="report.html", writes=["summary.json"], sources=[path for each in sources for path in each.paths]
+    )
     corpora = [Corpus.scan(each if streaming or limit else each.downloaded(), limit) for each in sources]
 
     from hcc_datasets.columns.diagnoser import Diagnoser
@@ -99,11 +102,3 @@ def audit(
     surveys = [main.survey(corpora[0]), *(surveyor_of(corpus).survey(corpus) for corpus in corpora[1:])]
     typer.echo("\n".join(write_report(surveys, main, output, command=command)))
     typer.echo(f"Open {output / REPORT} to see the traces.")
-
-
-def _check_output(output: Path, sources: list[Path]) -> None:
-    if output.is_file() or ((output / "summary.json").exists() and not (output / "report.html").exists()):
-        raise HCCError(f"{output} is a file, or holds a summary.json that is no audit's. Give another --output.")
-    if any(source.is_dir() and output.resolve().is_relative_to(source.resolve()) for source in sources):
-        raise HCCError(f"{output} lies in the source, where summary.json would be read as data. Give another --output.")
-    output.mkdir(parents=True, exist_ok=True)

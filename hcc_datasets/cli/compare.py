@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hcc_datasets.cli import options as shared
+from hcc_datasets.cli import flags
 from hcc_datasets.errors import HCCError, require
 
 
@@ -22,7 +22,7 @@ def compare(
     did: Annotated[str | None, typer.Option(metavar="A,B,C,D", help="Arms for (A - B) - (C - D).")] = None,
 ) -> None:
     """Set arms side by side, with paired intervals and tests."""
-    from hcc_datasets.experiments import comparison, tables
+    from hcc_datasets.experiments.evaluation import comparison, tables
 
     folders = defaultdict(list)
     for run in runs:
@@ -41,15 +41,15 @@ def compare(
 def experiment(
     context: typer.Context,
     recipe: Annotated[str, typer.Argument(help="harmful-continuation, answer-conditioned, or a YAML file.")],
-    output: shared.Output,
-    changes: shared.Changes = None,
+    output: flags.Output,
+    changes: flags.Changes = None,
     accelerate: Annotated[bool, typer.Option("--accelerate", help="Train under `accelerate launch`.")] = False,
 ) -> None:
     """Run a whole recipe: the arms, fine-tuning, evaluation and the table. It resumes."""
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.pipeline import check_options, commands
     from hcc_datasets.experiments.recipe import read_recipe
-    from hcc_datasets.experiments.trainers import check_recipe, free_memory
+    from hcc_datasets.experiments.students.trl_setup import check_recipe, free_memory
 
     root: Any = context.find_root().command
     settings = read_recipe(recipe, changes or ())

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from hcc_datasets.cli import options as shared
+from hcc_datasets.cli import flags
 from hcc_datasets.errors import HCCError, require
 
 
 def evaluate(
-    output: shared.Output,
+    output: flags.Output,
     benchmark: Annotated[
         str | None,
         typer.Argument(help="math500, amc23, gsm8k, aime24, aime25, mmlu, gpqa, mbpp+, humaneval+, or any source."),
@@ -27,38 +27,39 @@ def evaluate(
     continuation: Annotated[
         bool, typer.Option(help="Run the cutter over the outputs, for their continuation rate.")
     ] = True,
-    limit: shared.Limit = None,
-    config: shared.Config = None,
-    split: shared.Splits = None,
-    revision: shared.Revision = None,
-    question_column: shared.QuestionColumn = None,
-    response_column: shared.ResponseColumns = None,
-    gold_column: shared.GoldColumn = None,
-    samples: shared.Samples = 1,
-    system: shared.System = None,
-    temperature: shared.Temperature = 0.0,
-    top_p: shared.TopP = 1.0,
-    top_k: shared.TopK = 0,
-    max_tokens: shared.MaxTokens = 16384,
-    seed: shared.Seed = 0,
+    limit: flags.Limit = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    question_column: flags.QuestionColumn = None,
+    response_column: flags.ResponseColumns = None,
+    gold_column: flags.GoldColumn = None,
+    samples: flags.Samples = 1,
+    system: flags.System = None,
+    temperature: flags.Temperature = 0.0,
+    top_p: flags.TopP = 1.0,
+    top_k: flags.TopK = 0,
+    max_tokens: flags.MaxTokens = 16384,
+    seed: flags.Seed = 0,
     batch_size: Annotated[int, typer.Option(min=1, help="Prompts that transformers answers at once.")] = 16,
-    cutter: shared.Cutter = None,
-    device: shared.Device = None,
-    dtype: shared.Dtype = None,
-    server: shared.OptionalServerUrl = None,
-    concurrency: shared.Concurrency = 8,
-    timeout: shared.Timeout = 600,
-    retries: shared.Retries = 4,
-    key_variable: shared.KeyVariable = "OPENAI_API_KEY",
+    cutter: flags.Cutter = None,
+    device: flags.Device = None,
+    dtype: flags.Dtype = None,
+    server: flags.OptionalServerUrl = None,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = 600,
+    retries: flags.Retries = 4,
+    key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Measure a student on a benchmark, or grade outputs that you have. A stopped run goes on."""
     require("grade", "math_verify")
     if bool(predictions) == bool(benchmark) or bool(benchmark) != bool(model) or (server and not model):
         raise HCCError("Give either a benchmark and --model, or --predictions.")
-    from hcc_datasets.columns.reader import Reader
-    from hcc_datasets.experiments import answering, evaluation
-    from hcc_datasets.experiments.benchmarks import BENCHMARKS, Benchmark
-    from hcc_datasets.experiments.server import Sampling, Server
+    from hcc_datasets.experiments.evaluation import answering
+    from hcc_datasets.experiments.evaluation import run as evaluation
+    from hcc_datasets.experiments.evaluation.benchmarks import BENCHMARKS, Benchmark
+    from hcc_datasets.labelling.server import Sampling, Server
+    from hcc_datasets.layouts.detection import Columns
     from hcc_datasets.names import public_name
 
     source = predictions or benchmark or ""
@@ -80,7 +81,7 @@ def evaluate(
         asked = evaluation.Asked(model, sampling, samples, system, seed, is_local=not server)
         outputs = job.generate(rows, asked, answerer, question_column=question_column, gold_column=gold_column)
     else:
-        outputs = job.read(rows, Reader.of(question_column, response_column, None, None), gold_column)
+        outputs = job.read(rows, Columns.of(question_column, response_column), gold_column)
     lines = job.score(outputs, {"model": cutter, "device": device} if continuation else None)
     typer.echo("\n".join(lines))
-    shared.warn(job.warnings)
+    flags.warn(job.warnings)

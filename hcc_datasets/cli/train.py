@@ -1,6 +1,5 @@
 """`hcc train`."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hcc_datasets.errors import HCCError, require
+from hcc_datasets.outputs import check_output
 
 
 def train(
@@ -44,7 +44,7 @@ def train(
         require("train", "accelerate")
     if (start or recalibrate) and (backbone or layers):
         raise HCCError("An existing cutter is tied to its backbone. Leave --backbone and --layers out, or train anew.")
-    _check_output(output)
+    check_output(output)
 
     import torch
 
@@ -52,8 +52,8 @@ def train(
     from hcc_datasets.model.devices import check_device, pick_device
     from hcc_datasets.training.cache import default_folder
     from hcc_datasets.training.recipes import RECIPES
+    from hcc_datasets.training.run import make_config, train_cutter
     from hcc_datasets.training.splits import read_split
-    from hcc_datasets.training.train import make_config, train_cutter
 
     if recipe not in RECIPES:
         raise HCCError(f"There is no recipe {recipe!r}. Choose default, backbone or paper.")
@@ -90,15 +90,6 @@ def train(
     if split.test:
         _print_scores(found["test"]["scores"], f"On {len(split.test)} test traces.")
     typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
-
-
-def _check_output(output: Path) -> None:
-    """Now, and not after an hour's work."""
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise HCCError(f"{output} exists and is not an empty folder. Remove it, or give another --output.")
-    parent = next(folder for folder in (output, *output.absolute().parents) if folder.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise HCCError(f"{output} cannot be written, because {parent} is no writable folder. Give another --output.")
 
 
 def _print_scores(scores: dict[str, Any], caption: str) -> None:

@@ -6,20 +6,19 @@ from typing import Any
 
 from datasets import Features, Value
 
-from hcc_datasets.columns.batches import Batch, to_rows, with_columns
-from hcc_datasets.columns.reader import Reader, Versioned
+from hcc_datasets.answer_first.excision import check_rule, excise
+from hcc_datasets.answer_first.given import first_statement
+from hcc_datasets.answer_first.statistic import FRAGMENT, Position, echoes_early, published_position
+from hcc_datasets.columns.batches import Batch, Versioned, to_rows, with_columns
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.answer_first import FRAGMENT, Position, echoes_early, published_position
-from hcc_datasets.traces.exchanges import Exchange
-from hcc_datasets.traces.excision import check_rule, excise
-from hcc_datasets.traces.given import first_statement
-from hcc_datasets.traces.gold import find_gold, find_program
-from hcc_datasets.traces.layouts import Layout
-from hcc_datasets.traces.paths import Row
-from hcc_datasets.traces.splice import delete_spans
-from hcc_datasets.traces.statements import Target
+from hcc_datasets.layouts.detection import Columns, Layout
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.gold import find_gold, find_program
+from hcc_datasets.rows import Row, is_text
+from hcc_datasets.traces.answers.statements import Target
+from hcc_datasets.traces.deletion import delete_spans
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.trace import MAX_CHARACTERS, is_text
+from hcc_datasets.traces.trace import MAX_CHARACTERS
 
 _STATISTIC = {
     "afr_position": Value("float64"),
@@ -72,7 +71,7 @@ class AnswerFirst(Versioned):
             raise HCCError(f"fragment is a number of characters, {_SHORTEST_FRAGMENT} or more, not {fragment!r}.")
         self.answer, self.rule, self.statistic_only = answer, check_rule(rule), statistic_only
         self.fragment, self.gold_column, self.reference_column = fragment, gold_column, reference_column
-        self.reader = Reader.of(question_column, response_column, reasoning_column, trace_index)
+        self.columns = Columns.of(question_column, response_column, reasoning_column, trace_index)
 
     @property
     def features(self) -> Features:
@@ -87,11 +86,11 @@ class AnswerFirst(Versioned):
         """The added columns, row by row."""
         if not rows:
             return []
-        layout = self.reader.columns.detect(rows, needs_question=not self.statistic_only)
+        layout = self.columns.detect(rows, needs_question=not self.statistic_only)
         return [self._measure(row, layout) for row in rows]
 
     def _measure(self, row: Row, layout: Layout) -> dict[str, Any]:
-        exchange = layout.main(row, self.reader.trace_index)
+        exchange = layout.main(row, self.columns.trace_index)
         gold = find_gold(row, layout, self.gold_column).text if self.answer == "gold" else ""
         position, echo, echo_source = Position(), False, ""
         if not isinstance(parts := exchange.parts(), Status):

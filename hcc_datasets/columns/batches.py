@@ -1,27 +1,20 @@
 """The batches that `Dataset.map` and Ray Data hand over, as rows, and the results in the form that each wants back."""
 
-import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from datasets import Features
 
+import hcc_datasets
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.exchanges import is_turn
-from hcc_datasets.traces.paths import Row, is_list
+from hcc_datasets.layouts.arrow import table_rows, to_array
+from hcc_datasets.layouts.exchanges import is_turn
+from hcc_datasets.rows import Row, is_list
 
 Batch: TypeAlias = Mapping[str, Any] | pa.Table
-BATCH_ROWS = 250
-
-
-def batched(rows: Iterable[Row], size: int = BATCH_ROWS) -> Iterator[list[Row]]:
-    rows = iter(rows)
-    while batch := list(islice(rows, size)):
-        yield batch
 
 
 def rank_in(extras: Sequence[object]) -> int | None:
@@ -31,14 +24,13 @@ def rank_in(extras: Sequence[object]) -> int | None:
 
 def to_rows(batch: Batch) -> list[Row]:
     if isinstance(batch, pa.Table):
-        columns = {field.name: _decode(batch[field.name]) for field in batch.schema}
-    elif isinstance(batch, Mapping):
-        columns = {name: batch[name] for name in batch}
-    else:
+        return table_rows(batch)
+    if not isinstance(batch, Mapping):
         raise HCCError(
             f"Expected a batch of columns, not a {type(batch).__name__}. "
             "Call ds.with_format(None).map(..., batched=True)."
         )
+    columns = {name: batch[name] for name in batch}
     lengths = {len(values) if is_list(values) or _is_tensor(values) else None for values in columns.values()}
     if None in lengths or len(lengths) > 1 or all(len(values) and is_turn(values[0]) for values in columns.values()):
         raise HCCError(
@@ -60,46 +52,8 @@ def with_columns(batch: Batch, columns: Mapping[str, Sequence[Any]], features: F
     return batch
 
 
-def to_array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    """Not through datasets, whose Json feature reads the string "025" as a number."""
-    if not has_json(kind):
-        return pa.array(values, kind)
-    encoded = [_at_json(value, kind, lambda part: json.dumps(part, ensure_ascii=False)) for value in values]
-    return pa.array(encoded, _storage(kind)).cast(kind)
-
-
-def has_json(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.JsonType) or any(has_json(kind.field(index).type) for index in range(kind.num_fields))
-
-
 def _is_tensor(value: object) -> bool:
     return getattr(value, "ndim", 0) > 0
-
-
-def _decode(column: pa.ChunkedArray) -> list[Any]:
-    values = column.to_pylist()
-    return [_at_json(value, column.type, json.loads) for value in values] if has_json(column.type) else values
-
-
-def _at_json(value: Any, kind: pa.DataType, convert: Callable[[Any], Any]) -> Any:
-    """`value` with `convert` applied to its parts of the JSON type."""
-    if value is None or not has_json(kind):
-        return value
-    if isinstance(kind, pa.JsonType):
-        return convert(value)
-    if pa.types.is_struct(kind):
-        return {field.name: _at_json(value.get(field.name), field.type, convert) for field in kind}
-    return [_at_json(item, kind.value_type, convert) for item in value]
-
-
-def _storage(kind: pa.DataType) -> pa.DataType:
-    if not has_json(kind):
-        return kind
-    if isinstance(kind, pa.JsonType):
-        return kind.storage_type
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_storage(field.type)) for field in kind])
-    return pa.list_(_storage(kind.value_type))
 
 
 def _in_ray() -> bool:
@@ -110,3 +64,9 @@ def _in_ray() -> bool:
 def _objects(values: Sequence[Any]) -> np.ndarray:
     """Ray takes arrays of equal length for one tensor, whose shape would then differ between batches."""
     return np.fromiter((value.tolist() if isinstance(value, np.ndarray) else value for value in values), object)
+
+
+class Versioned:
+    def __getstate__(self) -> dict[str, Any]:
+        """`map` hashes this to find its cache, which another version of the package must not share."""
+        return {**self.__dict__, "version": hcc_datasets.__version__}

@@ -8,10 +8,11 @@ import numpy as np
 from datasets import Features, List, Value
 
 from hcc_datasets.model.decision import concluded_by
+from hcc_datasets.rows import is_text
+from hcc_datasets.traces.deletion import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.spans import Span, merged
-from hcc_datasets.traces.splice import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.trace import Trace, is_text
+from hcc_datasets.traces.trace import Trace
 
 FEATURES = Features(
     {

@@ -19,31 +19,29 @@ import hcc_datasets
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import FEATURES, Choice, Cut, OpenEnded, Prediction, to_columns
 from hcc_datasets.columns.loading import digest, load_cutter, locate, pack, unpack
-from hcc_datasets.columns.reader import Reader
-from hcc_datasets.columns.text_work import spare_cores, start_features
-from hcc_datasets.columns.workers import Hardware, settle_threads
+from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely, run_model
+from hcc_datasets.columns.workers import Hardware, settle_threads, spare_cores, start_features
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.selection import is_programming, replies_with_a_program
 from hcc_datasets.model import HCCModel
 from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
 from hcc_datasets.model.decision import (
     DECISIONS,
+    check_rule_is_known,
     concluded_by,
-    curve_for,
     default_risk,
-    later_than,
     lowest_risk,
     open_ended_above,
-    rule_for,
 )
 from hcc_datasets.model.devices import pick_token_budget
 from hcc_datasets.model.windows import Tokens, tokenize
-from hcc_datasets.traces.checks import end_of_first_check
+from hcc_datasets.rows import Row
 from hcc_datasets.traces.endings import Endings
-from hcc_datasets.traces.exchanges import Exchange
-from hcc_datasets.traces.paths import Row
+from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.risk_groups import risk_group
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.tasks import is_programming, replies_with_a_program
 from hcc_datasets.traces.trace import Trace, in_groups
 
 
@@ -54,7 +52,7 @@ class CutOptions:
     programming: bool
     decision: str | None
     hardware: Hardware
-    reader: Reader
+    columns: Columns
 
     def __post_init__(self) -> None:
         if self.risk is not None and (not isinstance(self.risk, int | float) or not 0 < self.risk < 1):
@@ -110,7 +108,7 @@ class HCCCutter:
             programming=programming,
             decision=decision or (None if risk is None else "risk"),
             hardware=Hardware.of(device, dtype, token_budget),
-            reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
+            columns=Columns.of(question_column, response_column, reasoning_column, trace_index),
         )
         if text_workers is not None and (not isinstance(text_workers, int) or text_workers < 0):
             raise HCCError(f"text_workers must be a number of processes, 0 or more, not {text_workers!r}.")
@@ -150,6 +148,14 @@ class HCCCutter:
         return self.options.decision or self.model.config.decision
 
     @property
+    def columns(self) -> Columns:
+        return self.options.columns
+
+    @property
+    def programming(self) -> bool:
+        return self.options.programming
+
+    @property
     def features(self) -> Features:
         """The types of the added columns, which a streaming `map` cannot infer."""
         return FEATURES.copy()
@@ -162,7 +168,7 @@ class HCCCutter:
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
         rank = rank_in([*indices_or_rank, rank])
         rows = to_rows(batch)
-        exchanges = self.options.reader.read(rows)
+        exchanges = self.columns.read(rows)
         # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
         parsed, ahead = tee(map(self._parse, rows, exchanges))
         predicted = self.predict((trace for trace in ahead if isinstance(trace, Trace)), rank)
@@ -184,7 +190,7 @@ class HCCCutter:
     def recut(self, batch: Batch) -> Any:
         """For `map`: decide again at this risk, from the `hcc_cut_probs` that the same model gave earlier."""
         rows, cuts = to_rows(batch), []
-        for row, exchange in zip(rows, self.options.reader.read(rows), strict=True):
+        for row, exchange in zip(rows, self.columns.read(rows), strict=True):
             if "hcc_cut_probs" not in row:
                 raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
             trace, stored = self._parse(row, exchange), row["hcc_cut_probs"]
@@ -216,15 +222,11 @@ class HCCCutter:
         for group in in_groups(traces, token_budget=backbone.token_budget if backbone else pick_token_budget(device)):
             started, tokenized = start_features(group, model.config.cues, workers), self._tokenize(group)
             states = backbone.states(tokenized) if backbone else [no_states(len(each.counts)) for each in tokenized]
-            features = list(started)
-            found = model.estimate(
-                [rows[torch.from_numpy(each.shown)] for rows, each in zip(states, features, strict=True)],
-                [torch.from_numpy(each.cues) for each in features],
-            )
-            for trace, (probabilities, open_ended), each, tokens in zip(group, found, features, tokenized, strict=True):
+            found = run_model(model, states, list(started))
+            for trace, (probabilities, open_ended), tokens in zip(group, found, tokenized, strict=True):
                 if not np.isfinite(probabilities).all():
                     raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
-                probabilities = later_than(each.for_every_sentence(probabilities), each.given)
+                probabilities = after_given_answer(trace, probabilities)
                 is_open_ended = open_ended > most_open_ended and not replies_with_a_program(trace)
                 yield (OpenEnded if is_open_ended else Prediction)(probabilities, tokens.counts)
 
@@ -243,12 +245,12 @@ class HCCCutter:
             return Choice(Status.OPEN_ENDED)
         endings, group = Endings(trace, prediction.probabilities), ""
         if self.decision == "most_likely" and not risk:
-            last_kept = endings.choose(lambda probabilities: int(probabilities.argmax()))
+            last_kept = choose_most_likely(endings)
         else:
             risk, group = risk or self.risk, risk_group(endings) if "groups" in calibration else ""
-            if risk < lowest_risk(curve_for(calibration, group)):
+            if (chosen := choose_at_risk(endings, calibration, risk, group)) is None:
                 return Choice(Status.RISK_UNMEASURED, risk_group=group)
-            last_kept = endings.choose(rule_for(risk, calibration, group))
+            last_kept = chosen
         if self.options.keep_check:
             last_kept = endings.settle(end_of_first_check(trace, last_kept))
         return Choice(last_kept, float(concluded_by(endings.probabilities)[last_kept]), group)
@@ -277,6 +279,7 @@ class HCCCutter:
                 f"This cutter's {len(curve)} calibration traces cannot vouch for risk={risk}. Give a risk of "
                 f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
             )
+        check_rule_is_known(config.calibration)
 
     def _backbone_on(self, rank: int | None) -> Backbone:
         device, dtype = self.options.hardware.settle(rank)

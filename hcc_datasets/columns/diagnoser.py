@@ -17,19 +17,19 @@ from transformers import PreTrainedTokenizerBase
 import hcc_datasets
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.loading import load_cutter
-from hcc_datasets.columns.reader import Reader
 from hcc_datasets.columns.segmenter import segment, sentence_columns
 from hcc_datasets.columns.workers import Hardware, settle_threads
+from hcc_datasets.diagnostics.evaluator import Evaluator, Probe, Reading
+from hcc_datasets.diagnostics.metrics import of_reading
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.model.backbone import backbone_identity, load_language_model, load_tokenizer, pinned
 from hcc_datasets.model.configuration_hcc import HCCConfig
-from hcc_datasets.model.evaluator import Evaluator, Probe, Reading
-from hcc_datasets.model.metrics import of_reading
 from hcc_datasets.model.windows import Tokens, tokenize
-from hcc_datasets.traces.answers import last_box
+from hcc_datasets.rows import Row
+from hcc_datasets.traces.answers.marked import last_box
 from hcc_datasets.traces.delimiters import Parts
-from hcc_datasets.traces.exchanges import Exchange
-from hcc_datasets.traces.paths import Row
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, as_trace, in_groups
@@ -59,7 +59,7 @@ class _Options:
     metrics: tuple[str, ...]
     max_tokens: int | None
     hardware: Hardware
-    reader: Reader
+    columns: Columns
 
 
 class Diagnoser:
@@ -101,7 +101,7 @@ class Diagnoser:
             metrics=tuple(name for name in METRICS if name in names),
             max_tokens=max_tokens,
             hardware=Hardware.of(device, dtype, token_budget),
-            reader=Reader.of(question_column, response_column, reasoning_column, trace_index),
+            columns=Columns.of(question_column, response_column, reasoning_column, trace_index),
         )
         self._evaluator: Evaluator | None = None
 
@@ -124,7 +124,7 @@ class Diagnoser:
 
     def measure(self, rows: Sequence[Row], rank: int | None = None) -> list[dict[str, Any]]:
         """The added columns, row by row."""
-        parsed = list(map(_parse, self.options.reader.read(rows)))
+        parsed = list(map(_parse, self.options.columns.read(rows)))
         results = self._diagnose([trace for trace in parsed if isinstance(trace, Trace)], rank)
         progress = tqdm(parsed, desc="Diagnosing this batch", unit="row", delay=1, leave=False, smoothing=0)
         nothing = np.empty(0, np.int64)

@@ -32,13 +32,13 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
     """The head alone. The code that a saved cutter carries is neither downloaded nor run."""
     folder = SHIPPED if source is None else PRESETS.get(source) or _folder(source, revision)
     source = source or str(SHIPPED)
-    mend = "Give a folder or Hub repository written by `hcc train` or by HCCModel.save_pretrained."
+    fix = "Give a folder or Hub repository written by `hcc train` or by HCCModel.save_pretrained."
     try:
         model_type = json.loads((folder / CONFIG).read_bytes())["model_type"]
     except (OSError, ValueError, KeyError, TypeError):
-        raise OSError(f"{source!r} is not a cutter: it has no readable {CONFIG} with a model_type. {mend}") from None
+        raise OSError(f"{source!r} is not a cutter: it has no readable {CONFIG} with a model_type. {fix}") from None
     if model_type != HCCConfig.model_type:
-        raise OSError(f"{source!r} is not a cutter but a {model_type} model. {mend}")
+        raise OSError(f"{source!r} is not a cutter but a {model_type} model. {fix}")
     if not (folder / WEIGHTS).is_file():
         raise OSError(f"The cutter {source!r} has no weights: {WEIGHTS} is missing. Fetch it again.")
     model = HCCModel.from_pretrained(folder)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from datasets import Features, List, Value
 
-from hcc_datasets.columns.batches import Batch, to_rows, with_columns
-from hcc_datasets.columns.reader import Reader, Versioned
+from hcc_datasets.columns.batches import Batch, Versioned, to_rows, with_columns
+from hcc_datasets.layouts.detection import Columns
 from hcc_datasets.traces.spans import Span
 
 
@@ -22,7 +22,7 @@ class Segmenter(Versioned):
         reasoning_column: str | None = None,
         trace_index: int | None = None,
     ) -> None:
-        self.reader = Reader.of(question_column, response_column, reasoning_column, trace_index)
+        self.columns = Columns.of(question_column, response_column, reasoning_column, trace_index)
 
     @property
     def features(self) -> Features:
@@ -30,7 +30,7 @@ class Segmenter(Versioned):
         return Features({name: List(Value("int64")) for name in ("hcc_sentence_starts", "hcc_sentence_ends")})
 
     def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
-        exchanges = self.reader.read(to_rows(batch), needs_question=False)
+        exchanges = self.columns.read(to_rows(batch), needs_question=False)
         rows = [sentence_columns(exchange.sentences()) for exchange in exchanges]
         return with_columns(batch, {name: [row[name] for row in rows] for name in self.features}, self.features)
 

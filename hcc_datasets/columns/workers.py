@@ -1,14 +1,22 @@
 """Where a model runs, also in the processes that `num_proc` and data loaders fork."""
 
+import multiprocessing
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import multiprocess
 import torch
+from loky import cpu_count, get_reusable_executor
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model.devices import DTYPES, check_device, pick_device, pick_dtype
+from hcc_datasets.traces.features import TextFeatures, features_of
+from hcc_datasets.traces.trace import Trace
 
 _IMPORTED_BY = os.getpid()
+_MOST_WORKERS = 16
+_TRACES_A_TASK = 4
 
 
 def is_forked() -> bool:
@@ -53,9 +61,37 @@ def worker_device(requested: str | None, rank: int | None) -> torch.device:
     device = torch.device(requested) if requested else pick_device(rank)
     if device.type == "cuda" and device.index is None:
         device = torch.device("cuda", (rank or 0) % max(1, torch.cuda.device_count()))
-    if is_forked() and (device.type == "mps" or (device.type == "cuda" and torch.cuda._is_in_bad_fork())):
+    if is_forked() and (device.type == "mps" or (device.type == "cuda" and not _cuda_starts())):
         raise HCCError(
             f"{device.type.upper()} cannot start in this forked worker. Leave num_proc out, or call "
             "multiprocess.set_start_method('spawn', force=True) first, under `if __name__ == '__main__':`."
         )
     return device
+
+
+def start_features(traces: Sequence[Trace], names: Sequence[str], workers: int) -> Iterator[TextFeatures]:
+    """With workers, they start at once, and so run while the device does. Without, each is computed when asked for."""
+    if not workers or len(traces) <= _TRACES_A_TASK or _is_a_worker():
+        return (features_of(trace, names) for trace in traces)
+    # Unlike multiprocessing's, loky's processes neither fork CUDA nor run the user's script again.
+    pool = get_reusable_executor(workers)
+    return pool.map(features_of, traces, [names] * len(traces), chunksize=_TRACES_A_TASK)
+
+
+def spare_cores() -> int:
+    """This process's share of the machine's cores, less its own."""
+    return max(0, min(cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, _MOST_WORKERS))
+
+
+def _is_a_worker() -> bool:
+    """The processes of `num_proc` and of data loaders are the parallelism already, and may have no children."""
+    return multiprocess.current_process().daemon or multiprocessing.current_process().daemon
+
+
+def _cuda_starts() -> bool:
+    """CUDA refuses to start in a fork of a process that has already used it."""
+    try:
+        torch.cuda.init()
+    except RuntimeError:
+        return False
+    return True

@@ -1,1 +1,1 @@
-"""Whole datasets: sources, cleaning, output folders, cards and the Hub."""
+"""Clean a whole corpus: the output folder, its card, and pushing it to the Hub."""

@@ -12,23 +12,23 @@ from typing import Any, NamedTuple, cast
 from datasets import Features
 from transformers import PreTrainedTokenizerBase
 
+from hcc_datasets.answer_first.excision import check_rule
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import Cut, Prediction
 from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
 from hcc_datasets.corpus import token_counts
 from hcc_datasets.corpus.records import RECORD, Record, stored_spans
-from hcc_datasets.corpus.rewriting import Edit, rewrite
 from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
+from hcc_datasets.grading.grader import Grader
+from hcc_datasets.layouts.detection import Layout
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.rewriting import Edit, rewrite
+from hcc_datasets.layouts.selection import Selection
 from hcc_datasets.model import HCCModel
-from hcc_datasets.traces.exchanges import Exchange
-from hcc_datasets.traces.excision import check_rule
-from hcc_datasets.traces.grading import Grader
-from hcc_datasets.traces.layouts import Layout
-from hcc_datasets.traces.options import has_options
-from hcc_datasets.traces.paths import Row, spell
-from hcc_datasets.traces.selection import Selection
-from hcc_datasets.traces.splice import delete_spans
+from hcc_datasets.rows import Row, spell
+from hcc_datasets.traces.answers.choices import has_options
+from hcc_datasets.traces.deletion import delete_spans
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
@@ -77,7 +77,7 @@ class Cleaner:
         self.cutter = cutter
         self.answer_first = answer_first
         grader = Grader() if only_correct else None
-        programming = programming or cutter.options.programming
+        programming = programming or cutter.programming
         self.triage = Triage(Selection.of(only), programming, grader, gold_column, check_rule(answer_first_rule))
         self.tokenizer = os.fspath(tokenizer) if isinstance(tokenizer, os.PathLike) else tokenizer
         self.record_column = record_column
@@ -142,7 +142,7 @@ class Cleaner:
             yield self._finish(layout, row, traces, known)
 
     def layout_of(self, rows: Sequence[Row]) -> Layout:
-        return self.layout or self.cutter.options.reader.columns.detect(rows)
+        return self.layout or self.cutter.columns.detect(rows)
 
     def cut(self, found: Found, prediction: Prediction | None) -> Cut:
         """One trace's repairs. A trace that is left alone has no prediction."""

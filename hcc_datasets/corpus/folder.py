@@ -11,18 +11,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from hcc_datasets.columns.batches import BATCH_ROWS
 from hcc_datasets.columns.loading import save_head
 from hcc_datasets.corpus import cards
-from hcc_datasets.corpus.manifest import MANIFEST, Manifest
+from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest
 from hcc_datasets.corpus.records import STORED_RECORD, Record, Tally, upgraded
-from hcc_datasets.corpus.sources import UNFINISHED
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
+from hcc_datasets.rows import BATCH_ROWS
+from hcc_datasets.sources.finding import UNFINISHED
 from hcc_datasets.storage import PARTIAL, atomically, write_bytes, write_text
 from hcc_datasets.traces.status import Status
 
-DATA, RECORDS, DROPPED, CUTTER, PLOT = "data", "records", "dropped", "cutter", "lengths.png"
+DATA, RECORDS, DROPPED, PLOT = "data", "records", "dropped", "lengths.png"
 _LOCK = ".lock"
 _NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to go on from its finished shards.\n"
 
@@ -41,6 +41,27 @@ class Folder:
     @classmethod
     def open(cls, path: Path) -> "Folder":
         return cls(path, Manifest.read(path))
+
+    @classmethod
+    def open_finished(cls, path: Path) -> "Folder":
+        folder = cls.open(path)
+        if not folder.is_finished:
+            raise HCCError(f"The run in {path} has not finished, so it cannot be reused. Run its command again first.")
+        return folder
+
+    def check_reuse(self, manifest: Manifest) -> None:
+        """Refuse a run in which this folder's probabilities would belong to other rows or traces."""
+        wanted = manifest.options
+        options = replace(
+            self.manifest.options,
+            question_column=wanted.question_column,
+            response_column=wanted.response_column,
+            reasoning_column=wanted.reasoning_column,
+            limit=wanted.limit,
+            shard_size=wanted.shard_size,
+        )
+        if differences := self.manifest.differences(replace(manifest, options=options)):
+            raise HCCError(f"{self.path} was made with {'; '.join(differences)}. Give those, or leave --reuse out.")
 
     @classmethod
     def claim(cls, path: Path, manifest: Manifest, model: HCCModel) -> "Folder":
@@ -163,18 +184,3 @@ class Folder:
         text = cards.section(self.manifest, splits, tally, title=", ".join(splits), plot=PLOT, records=f"{RECORDS}/")
         card = cards.card_text(text, configs=configs, tags=cards.TAGS, **self.manifest.source["licence"])
         write_text(self.path / "README.md", card)
-
-
-def check_output(output: Path, sources: Iterable[Path]) -> None:
-    """Refuse a folder in which a run would overwrite or mix with anything else."""
-    target = output.resolve()
-    for source in map(Path.resolve, sources):
-        if source.is_relative_to(target) or (source.is_dir() and target.is_relative_to(source)):
-            raise HCCError(f"The output {output} overlaps the source {source.name}. Give an --output apart from it.")
-    if output.exists() and not output.is_dir():
-        raise HCCError(f"The output {output} is a file. Give a new or empty folder.")
-    names = [path.name for path in output.glob("*") if not path.name.startswith(".")]
-    if names and not (output / MANIFEST).exists():
-        raise HCCError(f"{output} holds other files, such as {names[0]}. Give a new or empty folder as --output.")
-    if names:
-        Manifest.read(output)

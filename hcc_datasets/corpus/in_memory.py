@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, are_progress_bars_disabled
 
-from hcc_datasets.columns.batches import BATCH_ROWS
 from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.reading import SAMPLE_ROWS
 from hcc_datasets.corpus.records import RECORD, Tally, is_kept
 from hcc_datasets.errors import HCCError
+from hcc_datasets.rows import BATCH_ROWS
+from hcc_datasets.sources.reading import SAMPLE_ROWS
 
 AnyDataset = TypeVar("AnyDataset", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
 _SCRATCH = "hcc_scratch_record"

@@ -6,22 +6,29 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import hcc_datasets
+from hcc_datasets.columns.cutter import HCCCutter
+from hcc_datasets.columns.loading import PRESETS, digest, load_cutter
+from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model.decision import DEFAULT_RISK
+from hcc_datasets.names import public_name
+from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.storage import write_json
 
 # Format 1 lacks the answer-first options and records, and format 2 the risk groups. They then take their defaults.
 FORMAT_VERSION = 3
-MANIFEST = "manifest.json"
+MANIFEST, CUTTER = "manifest.json", "cutter"
 
 
 @dataclass(frozen=True)
-class Options:
+class Settings:
     """Everything besides the source and the cutter that decides the output. Each is named as its flag."""
 
-    risk: float = DEFAULT_RISK
+    risk: float | None = DEFAULT_RISK
+    """None stands for the cutter's own, here and in `decision`. A manifest stores what that was."""
     keep_check: bool = False
-    decision: str = "risk"
+    decision: str | None = "risk"
     dtype: str | None = None
     question_column: str | None = None
     response_column: list[str] = field(default_factory=list)
@@ -36,6 +43,10 @@ class Options:
     limit: int | None = None
     shard_size: int = 1000
 
+    def for_cleaner(self) -> dict[str, Any]:
+        """Return the settings that `Cleaner` takes, which is all but those about reading and sharding."""
+        return {name: value for name, value in asdict(self).items() if name not in ("limit", "shard_size")}
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -43,7 +54,7 @@ class Manifest:
     """`names`, `config`, `commit`, `licence`, `digest`, and the rows of each of its `splits`."""
     cutter: dict[str, Any]
     """`name`, which is null for the shipped one, and `digest`."""
-    options: Options
+    options: Settings
     package_version: str
     notes: list[str] = field(default_factory=list)
     totals: dict[str, Any] | None = None
@@ -52,12 +63,39 @@ class Manifest:
     """For each risk group, the cutter's `labelled` traces and how many of them this risk cuts too early."""
 
     @classmethod
+    def of(
+        cls, corpus: Corpus, settings: Settings, cutter: HCCCutter, cutter_name: str | None, notes: list[str]
+    ) -> "Manifest":
+        source = corpus.source
+        return cls(
+            source={
+                "names": source.names,
+                "config": source.config,
+                "commit": source.commit,
+                "licence": source.licence,
+                "digest": corpus.digest(),
+                "splits": corpus.sizes,
+            },
+            cutter=_describe_cutter(cutter, cutter_name),
+            options=replace(
+                settings,
+                risk=cutter.risk,
+                decision=cutter.decision,
+                tokenizer=public_name(settings.tokenizer),
+                only=sorted(settings.only),
+            ),
+            package_version=hcc_datasets.__version__,
+            notes=notes,
+            measured_risks=measured_risks(cutter),
+        )
+
+    @classmethod
     def read(cls, folder: Path) -> "Manifest":
         try:
             stored = json.loads((folder / MANIFEST).read_bytes())
             if (version := stored.pop("hcc_format_version")) > FORMAT_VERSION:
                 raise HCCError(f"{folder} is in format {version}, which this hcc-datasets does not know. Upgrade it.")
-            return cls(**{**stored, "options": Options(**stored["options"])})
+            return cls(**{**stored, "options": Settings(**stored["options"])})
         except HCCError:
             raise
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
@@ -89,9 +127,16 @@ class Manifest:
         chosen |= {"split": splits if splits != ["train"] or self.source["commit"] else None}
         chosen |= {"cutter": self.cutter["name"]}
         chosen |= {"risk": self.options.risk if self.options.decision == "risk" else None}
-        defaults = asdict(replace(Options(), risk=self.options.risk))
+        defaults = asdict(replace(Settings(), risk=self.options.risk))
         chosen |= {name: value for name, value in asdict(self.options).items() if value != defaults[name]}
         return shlex.join(words + as_flags(chosen))
+
+
+def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, str | None]:
+    """If the name would now load other weights, as for an earlier release's default, name the folder's own copy."""
+    name, found = public_name(name), digest(cutter.model)
+    is_another = name in (None, *PRESETS) and found != digest(load_cutter(name))
+    return {"name": f"./{CUTTER}" if is_another else name, "digest": found}
 
 
 def as_flags(options: dict[str, Any]) -> list[str]:

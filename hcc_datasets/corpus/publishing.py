@@ -8,13 +8,13 @@ import pyarrow as pa
 from huggingface_hub import CommitOperationAdd, DatasetCard, HfApi
 
 from hcc_datasets.corpus import cards
-from hcc_datasets.corpus.files import DataFile, format_of
 from hcc_datasets.corpus.folder import DATA, RECORDS, Folder
 from hcc_datasets.corpus.manifest import MANIFEST
-from hcc_datasets.corpus.sources import Source, find_on_hub
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model.card import with_section
 from hcc_datasets.model.hub import explain_hub, open_repository, present_card
+from hcc_datasets.sources.files import DataFile, format_of
+from hcc_datasets.sources.finding import Source, find_on_hub
 
 _OURS = "hcc"
 

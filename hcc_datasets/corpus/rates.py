@@ -8,9 +8,8 @@ from typing import Any
 from datasets import DatasetDict, IterableDatasetDict
 
 from hcc_datasets.columns.answer_first import AnswerFirst
-from hcc_datasets.columns.batches import batched
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.paths import Row
+from hcc_datasets.rows import Row, batched
 
 
 @dataclass(frozen=True)

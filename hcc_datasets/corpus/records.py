@@ -148,8 +148,8 @@ class Tally:
             )
         if self.multiple_choice:
             notes.append(
-                f"{self.multiple_choice:,} of the answer-first rows are multiple choice, where the paper found no "
-                "harm, so there may be nothing to gain from excising or dropping them."
+                f"{self.multiple_choice:,} of the rows that either answer-first rule flags are multiple choice. The "
+                "paper found no harm there, so excising or dropping them may gain nothing."
             )
         if self.rows and set(self.rows) == {"not_selected"}:
             notes.append("No row has the values that were selected, so nothing was cut. Check their spelling.")

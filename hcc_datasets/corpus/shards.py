@@ -10,11 +10,11 @@ from operator import itemgetter
 import pyarrow as pa
 from datasets.utils import tqdm
 
-from hcc_datasets.columns.batches import to_rows
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder, Shard
-from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.records import STORED_RECORD
+from hcc_datasets.layouts.arrow import table_rows
+from hcc_datasets.sources.reading import Corpus
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
     def cleaned(shard: Shard, tables: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, pa.Table]]:
         stored, numbers = earlier.records(shard) if earlier else iter(()), iter(shard.rows)
         for table in tables:
-            rows, results = to_rows(table), []
+            rows, results = table_rows(table), []
             for result in cleaner.clean(rows, worker.device_rank, list(islice(stored, len(rows)))):
                 results.append(result)
                 progress.add(result.record["tokens"])

@@ -7,10 +7,9 @@ from typing import Any
 
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
-from hcc_datasets.traces.exchanges import Exchange, turn_texts
-from hcc_datasets.traces.layouts import Layout
-from hcc_datasets.traces.paths import Row, is_list
-from hcc_datasets.traces.trace import is_text
+from hcc_datasets.layouts.detection import Layout
+from hcc_datasets.layouts.exchanges import Exchange, turn_texts
+from hcc_datasets.rows import Row, is_list, is_text
 
 _COUNT = re.compile(r"(?:^|_)(?:n|num)?(?:tokens|token_?(?:count|len|length|num)s?)(?:_|$)", re.I)
 _UNAFFECTED = re.compile(r"prompt|input|question|problem|instruction|system|answer|max|min|budget|limit|hcc_", re.I)

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from hcc_datasets.answer_first.excision import Excision, excise
+from hcc_datasets.answer_first.statistic import Position, published_position
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.answer_first import Position, published_position
-from hcc_datasets.traces.exchanges import Exchange
-from hcc_datasets.traces.excision import Excision, excise
-from hcc_datasets.traces.gold import find_gold
-from hcc_datasets.traces.grading import Grader, Verdict
-from hcc_datasets.traces.layouts import Layout
-from hcc_datasets.traces.paths import Row
-from hcc_datasets.traces.selection import Selection
+from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.layouts.detection import Layout
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.gold import find_gold
+from hcc_datasets.layouts.selection import Selection, is_programming
+from hcc_datasets.rows import Row
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.tasks import is_programming
 from hcc_datasets.traces.trace import Trace
 
 Key = tuple[str, str, str]

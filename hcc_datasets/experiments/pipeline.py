@@ -8,19 +8,19 @@ from typing import Any
 import yaml
 
 from hcc_datasets.corpus.manifest import as_flags
-from hcc_datasets.corpus.sources import find_source
 from hcc_datasets.errors import HCCError
-from hcc_datasets.experiments.benchmarks import BENCHMARKS
-from hcc_datasets.experiments.journal import claim
-from hcc_datasets.experiments.recipe import Recipe
-from hcc_datasets.experiments.trained import checkpoints
+from hcc_datasets.experiments.evaluation.benchmarks import BENCHMARKS
+from hcc_datasets.experiments.recipe import ExperimentRecipe
+from hcc_datasets.experiments.students.checkpoints import checkpoints
+from hcc_datasets.outputs import claim
+from hcc_datasets.sources.finding import find_source
 from hcc_datasets.storage import write_text
 
 BASE = "base"
 _NAME = re.compile(r"\w[\w.+-]*")
 
 
-def commands(recipe: Recipe, output: Path) -> Iterator[list[str]]:
+def commands(recipe: ExperimentRecipe, output: Path) -> Iterator[list[str]]:
     """Each has to be run before the next is asked for: GRPO's checkpoints are only known then."""
     _check(recipe)
     claim(output, "experiment", {"student": Path(recipe["student"]).name})
@@ -65,7 +65,7 @@ def commands(recipe: Recipe, output: Path) -> Iterator[list[str]]:
     yield ["compare", *results, "--output", str(output), *_flags({"baseline": recipe.get("baseline")})]
 
 
-def check_options(recipe: Recipe, known: Mapping[str, set[str]]) -> None:
+def check_options(recipe: ExperimentRecipe, known: Mapping[str, set[str]]) -> None:
     """`known` holds each command's flags. A misspelt one is refused now, and not after hours of training."""
     sections = {
         "eval": [recipe["eval"], *recipe["benchmarks"].values()],
@@ -79,7 +79,7 @@ def check_options(recipe: Recipe, known: Mapping[str, set[str]]) -> None:
                 raise HCCError(f"The recipe's {name}: {value} is no option of `hcc {command}`. See its --help.")
 
 
-def _check(recipe: Recipe) -> None:
+def _check(recipe: ExperimentRecipe) -> None:
     treats = set(recipe.get("arms", ())) - {BASE}
     for key in ("student", "benchmarks", *["corpus"] * bool(treats)):
         if not recipe.get(key):

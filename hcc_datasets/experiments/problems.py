@@ -1,6 +1,5 @@
 """Problems to put to a model, from any source that `hcc clean` reads."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +7,14 @@ from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
+from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.exchanges import read_question
-from hcc_datasets.traces.gold import as_text, bare_answer, cell, find_gold, find_program
-from hcc_datasets.traces.layouts import CHATS, question_columns
-from hcc_datasets.traces.options import option_letter
-from hcc_datasets.traces.paths import Row, is_list
+from hcc_datasets.layouts.detection import CHATS, question_columns
+from hcc_datasets.layouts.exchanges import read_question
+from hcc_datasets.layouts.gold import find_gold, find_program
+from hcc_datasets.rows import Row, as_text, cell, is_list
+from hcc_datasets.traces.answers.choices import option_letter
+from hcc_datasets.traces.answers.marked import bare_answer
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,8 @@ class Problem:
     row: Row
 
 
-def digest_of(texts: Iterable[str]) -> str:
-    found = hashlib.sha256()
-    for text in texts:
-        found.update(" ".join(text.split()).encode(errors="replace") + b"\0")
-    return found.hexdigest()[:16]
-
-
 def digest_of_problems(problems: Iterable[Problem]) -> str:
     return digest_of(text for problem in problems for text in (problem.question, problem.gold))
-
-
-def seed_of(key: str, seed: int) -> int:
-    return int(digest_of([key, str(seed)])[:7], 16)
 
 
 def question_of(row: Row, column: str | None = None) -> str:

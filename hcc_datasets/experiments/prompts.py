@@ -1,6 +1,6 @@
 """The five generation arms of Lee et al. (arXiv 2607.14552), in our wording."""
 
-ARMS = {
+PROMPTS = {
     "blind": "{question}\n\n{ending}",
     "rationalize": "{question}\n\nThe correct {noun} is:\n{answer}\n\nWrite out reasoning that arrives at it. {ending}",
     "derive-first": (
@@ -24,7 +24,7 @@ def messages_for(
     question: str, *, arm: str = "blind", answer: str = "", code: bool = False, system: str | None = None
 ) -> list[dict[str, str]]:
     noun, ending = ("solution", _CODE_IT) if code else ("answer", BOX_IT)
-    return chat(ARMS[arm].format(question=question, answer=answer, noun=noun, ending=ending), system)
+    return chat(PROMPTS[arm].format(question=question, answer=answer, noun=noun, ending=ending), system)
 
 
 def chat(text: str, system: str | None = None) -> list[dict[str, str]]:

@@ -14,10 +14,10 @@ _SECTIONS = ("corpora", "arms_options", "benchmarks", "sft", "grpo", "grpo_probl
 _LISTS = ("arms", "seeds")
 _KEYS = ("format_version", "extends", "student", "corpus", "baseline", *_LISTS, *_SECTIONS)
 
-Recipe = dict[str, Any]
+ExperimentRecipe = dict[str, Any]
 
 
-def read_recipe(name: str, changes: Iterable[str] = ()) -> Recipe:
+def read_recipe(name: str, changes: Iterable[str] = ()) -> ExperimentRecipe:
     """`changes` are `KEY=VALUE`, with dots for nested keys."""
     recipe = _parse(_text(name), name)
     if not isinstance(recipe, dict):
@@ -59,7 +59,7 @@ def _parse(text: str | bytes, where: str) -> Any:
         raise HCCError(f"{where} is not valid YAML ({' '.join(str(error).split())}). Mend it.") from None
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Recipe:
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> ExperimentRecipe:
     """A null in `changes` removes the setting."""
     result = dict(base)
     for key, value in changes.items():

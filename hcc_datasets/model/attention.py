@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
+from .devices import cpu_has
+
 _NAME = "hcc_blocks"
 _BLOCK = 64
 # Their attention has no cap, sink or bias.
@@ -16,7 +18,7 @@ _PLAIN = ("llama", "qwen2", "qwen3")
 
 
 def use_blocks_where_faster(model: PreTrainedModel) -> None:
-    is_slow = model.device.type == "cpu" and model.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+    is_slow = model.device.type == "cpu" and model.dtype == torch.bfloat16 and not cpu_has("amx_tile")
     if is_slow and model.config.model_type in _PLAIN:
         AttentionInterface.register(_NAME, in_blocks)
         AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])

@@ -109,8 +109,8 @@ class Backbone:
             ids = send(stack_windows(traces, windows[part]), self.device)
             pool.add(windows[part], self.model(input_ids=ids, use_cache=False).last_hidden_state)
 
-        mend = "Free that device, choose another, or use a cutter with a shorter window."
-        self.token_budget = in_batches(read, [window.length for window in windows], self.token_budget, mend)
+        fix = "Free that device, choose another, or use a cutter with a shorter window."
+        self.token_budget = in_batches(read, [window.length for window in windows], self.token_budget, fix)
         return pool.states(self.config.pooling)
 
 

@@ -76,10 +76,14 @@ def open_ended_above(calibration: Mapping[str, Any]) -> float:
 
 def rule_for(risk: float, calibration: Mapping[str, Any], group: str | None = None) -> Callable[[np.ndarray], int]:
     """A curve holds only for the rule that it was measured with. Format 1 names none, and used `first_safe`."""
-    rule = {None: first_safe, RULE: worth_the_risk}.get(calibration.get("rule"))
-    if not rule:
-        raise OSError(f"This cutter is calibrated for an unknown rule, {calibration['rule']!r}. Upgrade hcc-datasets.")
+    check_rule_is_known(calibration)
+    rule = worth_the_risk if calibration.get("rule") else first_safe
     return partial(rule, threshold=threshold_for(risk, curve_for(calibration, group), calibration.get("margin", 0)))
+
+
+def check_rule_is_known(calibration: Mapping[str, Any]) -> None:
+    if calibration.get("rule") not in (None, RULE):
+        raise OSError(f"This cutter is calibrated for an unknown rule, {calibration['rule']!r}. Upgrade hcc-datasets.")
 
 
 def lowest_risk(curve: Sequence[float]) -> float:

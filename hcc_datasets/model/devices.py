@@ -31,8 +31,13 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+        native = device.type == "cpu" and (cpu_has("avx512_bf16") or cpu_has("amx_tile"))
     return torch.bfloat16 if native else torch.float32
+
+
+def cpu_has(instructions: str) -> bool:
+    """Older versions of torch cannot tell. The answer is then no, which costs only speed."""
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def pick_token_budget(device: torch.device) -> int:
@@ -44,7 +49,7 @@ def send(values: torch.Tensor, device: torch.device) -> torch.Tensor:
     return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values.to(device)
 
 
-def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budget: int, mend: str) -> int:
+def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budget: int, fix: str) -> int:
     """Work through items, longest first. Returns the budget, which is halved whenever memory runs out."""
     done = 0
     while done < len(lengths):
@@ -56,7 +61,7 @@ def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budg
             if not is_out_of_memory(error):
                 raise
             if count == 1:
-                raise MemoryError(f"{lengths[done]} tokens at once do not fit in the device's memory. {mend}") from None
+                raise MemoryError(f"{lengths[done]} tokens at once do not fit in the device's memory. {fix}") from None
             token_budget = count // 2 * lengths[done]
     return token_budget
 

@@ -41,7 +41,7 @@ class HCCOutput(ModelOutput):
     """(batch,): the logit that a trace is open-ended, from a cutter that has learned to tell."""
 
 
-class Estimate(NamedTuple):
+class Judgement(NamedTuple):
     """What a cutter makes of one trace."""
 
     probabilities: np.ndarray
@@ -101,15 +101,15 @@ class HCCModel(PreTrainedModel):
         """As in transformers, except that weights which are missing or do not fit are an error, not noise."""
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True)
-        mend = "Download or save the cutter again."
+        fix = "Download or save the cutter again."
         try:
             model, report = cast(Any, super().from_pretrained(name, *args, **kwargs))
         except SafetensorError as error:
-            raise OSError(f"The weights of the cutter {str(name)!r} are damaged ({error}). {mend}") from None
+            raise OSError(f"The weights of the cutter {str(name)!r} are damaged ({error}). {fix}") from None
         if bad := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
             raise OSError(
                 f"The cutter {str(name)!r} has {len(bad)} weights missing or of another shape than its config.json "
-                f"says, such as {bad[0]}. {mend}"
+                f"says, such as {bad[0]}. {fix}"
             )
         return (model, report) if wants_report else model
 
@@ -215,7 +215,7 @@ class HCCModel(PreTrainedModel):
         return [estimate.probabilities for estimate in self.estimate(states, cues)]
 
     @torch.no_grad()
-    def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[Estimate]:
+    def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[Judgement]:
         """Run traces of any lengths in batches.
 
         Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
@@ -231,7 +231,7 @@ class HCCModel(PreTrainedModel):
             rows[:, 1] += rows[:, 0]
             opens = [0.0] * len(rows) if output.open_logits is None else output.open_logits.sigmoid().tolist()
             for index, row, open_ended in zip(order[part], rows, opens, strict=True):
-                found[index] = Estimate(soften(row[1 : len(states[index]) + 1], temperature), open_ended)
+                found[index] = Judgement(soften(row[1 : len(states[index]) + 1], temperature), open_ended)
 
         fix = "Free that device, or choose another."
         in_batches(run, [len(states[index]) for index in order], _SENTENCES_A_BATCH, fix)

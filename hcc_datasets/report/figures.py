@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hcc_datasets import plots
-from hcc_datasets.corpus.contrast import BINS, SEGMENTS, Parted
+from hcc_datasets.diagnostics.statistics import BINS, SEGMENTS, Parted
 from hcc_datasets.intervals import Estimate
 
 NAMES = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.measured_risk import measured_risks
-from hcc_datasets.corpus.contrast import contrast
+from hcc_datasets.diagnostics.statistics import contrast
 from hcc_datasets.intervals import ratio, share
 from hcc_datasets.model.decision import lowest_risk
 from hcc_datasets.report.survey import Case, Survey

@@ -9,11 +9,10 @@ from datasets.utils import tqdm
 from hcc_datasets.columns.cuts import Cut, Prediction
 from hcc_datasets.columns.diagnoser import Diagnoser
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.contrast import Parted
-from hcc_datasets.corpus.reading import Corpus
 from hcc_datasets.corpus.triage import Found, main_of
-from hcc_datasets.traces.gold import cell
-from hcc_datasets.traces.paths import Row
+from hcc_datasets.diagnostics.statistics import Parted
+from hcc_datasets.rows import Row, cell
+from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.traces.trace import Trace
 
 GROUPS = ("generator", "source", "domain", "model", "arm")

@@ -9,12 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.triage import main_of
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.exchanges import is_turn
 from hcc_datasets.model.decision import concluded_by
-from hcc_datasets.report.formulas import with_formulas
+from hcc_datasets.report.mathml import with_formulas
 from hcc_datasets.report.survey import Case
-from hcc_datasets.traces.exchanges import is_turn
-from hcc_datasets.traces.gold import as_text
-from hcc_datasets.traces.paths import Row, is_list
+from hcc_datasets.rows import Row, as_text, is_list
 from hcc_datasets.traces.trace import Trace
 
 
@@ -64,7 +63,7 @@ def view(row: Row, cutter: Any = None, **options: Any) -> View:
         raise HCCError("view takes one row, such as ds[0].")
     cleaner = Cleaner(cutter, **options)
     layout = cleaner.layout_of([row])
-    found = main_of(cleaner.triage.find(layout, row), layout.main(row, cleaner.cutter.options.reader.trace_index))
+    found = main_of(cleaner.triage.find(layout, row), layout.main(row, cleaner.cutter.columns.trace_index))
     prediction = None
     if isinstance(trace := found.trace, Trace):
         stored: Any = row.get("hcc_cut_probs")

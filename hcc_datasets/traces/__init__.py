@@ -1,1 +1,1 @@
-"""Text alone: layouts, delimiters, sentences, answers and splicing. Nothing here imports torch."""
+"""One response as text: tags, sentences, answers, text features and deletion. Nothing here imports torch."""

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hcc_datasets.traces.answer_search import Matches, find_matches
+from hcc_datasets.traces.answers.search import Matches, find_matches
+from hcc_datasets.traces.deletion import sentences_after, spans_of
 from hcc_datasets.traces.loops import outside_loops
 from hcc_datasets.traces.sentences import is_finished
-from hcc_datasets.traces.splice import sentences_after, spans_of
 from hcc_datasets.traces.trace import Trace
 from hcc_datasets.traces.words import Kind
 

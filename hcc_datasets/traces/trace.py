@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from hcc_datasets.traces.answers import answer_block, last_box, last_statement
+from hcc_datasets.rows import is_text
+from hcc_datasets.traces.answers.marked import LONGEST_ANSWER, answer_block, last_box, last_statement
+from hcc_datasets.traces.answers.spelling import is_mentioned
 from hcc_datasets.traces.delimiters import Parts, find_parts
-from hcc_datasets.traces.mentions import is_mentioned
 from hcc_datasets.traces.sentences import is_finished, split_sentences
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
@@ -16,10 +17,7 @@ from hcc_datasets.traces.words import Words
 
 MAX_CHARACTERS = 500_000
 MAX_SENTENCES = 20_000
-# A longer box is a worked solution or a stray brace; its start is enough to recognise it by.
-LONGEST_ANSWER = 300
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _IN_WORDS = re.compile(r"[a-z]{2,}(?:,? [a-z]+)*")
 _LONGEST_AFTERWORD = 200
 # A group holds about eight batches. Each sentence costs a state however short it is, so it counts extra.
@@ -61,11 +59,6 @@ class Trace:
         """The sentences as the backbone reads them: each with the white space before it, and LF line ends."""
         edges = [self.sentences[0].start, *(sentence.end for sentence in self.sentences)]
         return [self.response[start:end].replace("\r\n", "\n") for start, end in pairwise(edges)]
-
-
-def is_text(value: object) -> bool:
-    """Half of a surrogate pair, which broken JSON can leave in a string, is no text: it cannot be stored."""
-    return isinstance(value, str) and not _SURROGATE.search(value)
 
 
 def find_sentences(response: object, *, reply: str | None = None, within: Span | None = None) -> list[Span]:

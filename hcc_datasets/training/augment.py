@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hcc_datasets.traces.answers import every_box
+from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.traces.answers.marked import every_box
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.trace import Trace, parse_trace
-from hcc_datasets.training.labels import LabelledTrace
 
 _GIVEAWAYS = (
     "The answer is {}.",

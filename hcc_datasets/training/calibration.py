@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely
+from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.layouts.selection import is_programming
 from hcc_datasets.model.decision import (
     DEFAULT_RISK,
     RULE,
     curve_for,
     default_risk,
-    later_than,
     lowest_risk,
     open_ended_above,
     soften,
@@ -24,10 +26,7 @@ from hcc_datasets.model.decision import (
     worth_the_risk,
 )
 from hcc_datasets.traces.endings import Endings
-from hcc_datasets.traces.features import given_sentence
 from hcc_datasets.traces.risk_groups import risk_group
-from hcc_datasets.traces.tasks import is_programming
-from hcc_datasets.training.labels import LabelledTrace
 from hcc_datasets.training.scores import Ruler, score
 
 REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
@@ -54,7 +53,7 @@ class Judged:
 
     @cached_property
     def endings(self) -> Endings:
-        return Endings(self.row.trace, later_than(self.probabilities, given_sentence(self.row.trace)))
+        return Endings(self.row.trace, after_given_answer(self.row.trace, self.probabilities))
 
     @cached_property
     def group(self) -> str:
@@ -83,10 +82,8 @@ class Judged:
 
     def cut(self, calibration: Mapping[str, Any], risk: float) -> int:
         """Return the last sentence that a cutter with this calibration keeps."""
-        curve = curve_for(calibration, self.group)
-        if self.is_passed_over(calibration) or risk < lowest_risk(curve):
-            return len(self.probabilities) - 1
-        return self.cut_at(threshold_for(risk, curve, calibration.get("margin", 0)))
+        chosen = choose_at_risk(self.endings, calibration, risk, self.group)
+        return len(self.probabilities) - 1 if chosen is None or self.is_passed_over(calibration) else chosen
 
 
 def calibrate(
@@ -119,14 +116,14 @@ def calibrate(
         "scored_rows": len(scored),
         "scores": _scores(scored, cuts),
         "temperature": temperature,
-        "rule": RULE,
         **found,
     }
 
 
 def _curves(rows: Sequence[Judged], earlier_open_ended: Sequence[float]) -> dict[str, Any]:
     """Return the curves from which a threshold can be read for any risk."""
-    found: dict[str, Any] = {"curve": sorted((each.limit for each in rows if not each.row.is_open_ended), reverse=True)}
+    limits = [each.limit for each in rows if not each.row.is_open_ended]
+    found: dict[str, Any] = {"rule": RULE, "curve": sorted(limits, reverse=True)}
     usual = threshold_for(DEFAULT_RISK, found["curve"])
     doubts = [each.doubt(usual) for each in rows if _sets_open_ended(each)]
     is_enough = lowest_risk(doubts) <= DEFAULT_RISK
@@ -222,6 +219,6 @@ def _reported_risks(calibration: Mapping[str, Any]) -> list[float]:
 
 def _scores(rows: Sequence[Judged], cuts: dict[float, list[int]]) -> dict[str, dict[str, float]]:
     decisions = {f"risk {risk}": kept for risk, kept in cuts.items()}
-    decisions["most likely"] = [each.endings.choose(lambda p: int(p.argmax())) for each in rows]
+    decisions["most likely"] = [choose_most_likely(each.endings) for each in rows]
     decisions["first mention"] = list(map(first_mention, rows))
     return {name: score([each.ruler for each in rows], kept) for name, kept in decisions.items()}

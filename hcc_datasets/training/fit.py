@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.utils.data import Sampler
 from transformers import Trainer, TrainingArguments, set_seed
 
+from hcc_datasets.digests import shuffled
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.layers import Standardise
-from hcc_datasets.training.examples import Example, collate
-from hcc_datasets.training.recipes import Recipe
+from hcc_datasets.model.modeling_hcc import Judgement
+from hcc_datasets.training.recipes import CutterRecipe
+from hcc_datasets.training.tensors import TrainingItem, collate
 
 # A feature that hardly varies in training must not be blown up when it does vary later.
 _SMALLEST_SCALE = 0.05
@@ -41,12 +43,12 @@ class _LikeLengthSampler(Sampler[int]):
 
 class _LikeLengthTrainer(Trainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[int]:
-        examples: Any = self.train_dataset
-        return _LikeLengthSampler([len(example.states) for example in examples], self.args.train_batch_size)
+        items: Any = self.train_dataset
+        return _LikeLengthSampler([len(item.states) for item in items], self.args.train_batch_size)
 
 
 def fit_cutter(
-    start: HCCConfig | HCCModel, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
+    start: HCCConfig | HCCModel, items: Sequence[TrainingItem], recipe: CutterRecipe, *, device: torch.device, seed: int
 ) -> HCCModel:
     """Train each of the cutter's heads by itself, from new weights or from those of `start`."""
     config = start.config if isinstance(start, HCCModel) else start
@@ -54,7 +56,7 @@ def fit_cutter(
         [start, *start.other_heads] if isinstance(start, HCCModel) else [config.one_head()] * config.heads
     )
     model, *others = (
-        fit_head(each, examples, recipe, device=device, seed=(seed * len(starts) + number) % 2**32)
+        fit_head(each, items, recipe, device=device, seed=(seed * len(starts) + number) % 2**32)
         for number, each in enumerate(starts)
     )
     model.config, model.other_heads = config, torch.nn.ModuleList(others)
@@ -62,10 +64,10 @@ def fit_cutter(
 
 
 def fit_head(
-    start: HCCConfig | HCCModel, examples: Sequence[Example], recipe: Recipe, *, device: torch.device, seed: int
+    start: HCCConfig | HCCModel, items: Sequence[TrainingItem], recipe: CutterRecipe, *, device: torch.device, seed: int
 ) -> HCCModel:
     set_seed(seed)
-    model = start if isinstance(start, HCCModel) else _new_head(start, examples)
+    model = start if isinstance(start, HCCModel) else _new_head(start, items)
     with tempfile.TemporaryDirectory() as scratch:
         arguments = TrainingArguments(
             output_dir=scratch,
@@ -85,31 +87,31 @@ def fit_head(
         # The head is far too small to gain from DataParallel, which Trainer starts wherever it sees several GPUs.
         arguments._n_gpu = min(arguments.n_gpu, 1)
         # Labels without an open-ended trace would teach a cutter that there are none.
-        collator = partial(collate, recipe=recipe, open_labels=any(example.is_open_ended for example in examples))
-        trainer = _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=examples)
+        collator = partial(collate, recipe=recipe, open_labels=any(item.is_open_ended for item in items))
+        trainer = _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=items)
         trainer.train()
     del model.config.use_cache  # Trainer sets it, and the head has no cache.
     return model.eval()
 
 
-def _new_head(config: HCCConfig, examples: Sequence[Example]) -> HCCModel:
+def _new_head(config: HCCConfig, items: Sequence[TrainingItem]) -> HCCModel:
     model = HCCModel(config)
     if config.reads_states:
-        _fit_scaler(model.state_scaler, [example.states for example in examples])
+        _fit_scaler(model.state_scaler, [item.states for item in items])
         model.state_scaler.scale /= _STATE_SPREAD
     if measurements := len(config.cues) - config.word_slots:
-        _fit_scaler(model.cue_scaler, [example.cues[:, :measurements] for example in examples])
+        _fit_scaler(model.cue_scaler, [item.cues[:, :measurements] for item in items])
     if config.word_slots:
-        known = _commonest_words(examples, measurements, config.vocabulary_size - 1)
+        known = _commonest_words(items, measurements, config.vocabulary_size - 1)
         model.word_input.vocabulary[config.vocabulary_size - len(known) :] = known
     return model
 
 
-def _commonest_words(examples: Sequence[Example], first_slot: int, count: int) -> Tensor:
+def _commonest_words(items: Sequence[TrainingItem], first_slot: int, count: int) -> Tensor:
     """Return the sorted codes of the words that most problems use. A rare word would only name its problem."""
     of_problem = defaultdict(list)
-    for example in examples:
-        of_problem[example.problem].append(example.cues[:, first_slot:].unique())
+    for item in items:
+        of_problem[item.problem].append(item.cues[:, first_slot:].unique())
     codes, problems = torch.cat([torch.cat(each).unique() for each in of_problem.values()]).unique(return_counts=True)
     problems[codes == 0] = 0
     return codes[problems.argsort(descending=True, stable=True)[:count]].long().sort().values
@@ -121,3 +123,21 @@ def _fit_scaler(scaler: Standardise, traces: Sequence[Tensor]) -> None:
     variance = sum(((values.double() - mean) ** 2).sum(0) for values in traces) / count
     scaler.mean.copy_(torch.as_tensor(mean))
     scaler.scale.copy_(torch.as_tensor(variance).sqrt().clamp(min=_SMALLEST_SCALE))
+
+
+def cross_fitted_estimates(
+    config: HCCConfig, items: Sequence[TrainingItem], recipe: CutterRecipe, *, device: torch.device, seed: int
+) -> dict[int, Judgement]:
+    """Train a cutter for each of `recipe.folds`, without that fold's problems, and return its estimates by item."""
+    problems = shuffled({item.problem for item in items}, f"{seed} ")
+    if len(problems) < recipe.folds:
+        return {}
+    found: dict[int, Judgement] = {}
+    for fold in range(recipe.folds):
+        left_out = set(problems[fold :: recipe.folds])
+        training = [item for item in items if item.problem not in left_out]
+        unseen = {index: item for index, item in enumerate(items) if item.problem in left_out}
+        model = fit_cutter(config, training, recipe, device=device, seed=seed)
+        estimates = model.estimate([each.states for each in unseen.values()], [each.cues for each in unseen.values()])
+        found.update(zip(unseen, estimates, strict=True))
+    return found

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from hcc_datasets.traces.cues import cue_names
-from hcc_datasets.traces.word_cues import word_cues
+from hcc_datasets.traces.features import feature_names
+from hcc_datasets.traces.features.by_words import word_features
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CutterRecipe:
     config: dict[str, Any] = field(default_factory=dict)
     """Arguments of `HCCConfig`."""
     epochs: int = 7
@@ -36,11 +36,11 @@ _SMOLLM = {
 
 RECIPES = {
     # Text features alone. The backbone only lends its tokenizer, to count with.
-    "default": Recipe(
+    "default": CutterRecipe(
         config={
             **_SMOLLM,
             "state_blackout": 1.0,
-            "cues": cue_names(word_cues),
+            "cues": feature_names(word_features),
             "cue_dropout": 0.25,
             "vocabulary_size": 1500,
             "word_dropout": 0.25,
@@ -65,13 +65,13 @@ RECIPES = {
         uncertainty_every=40,
     ),
     # Text features, and states from the first layers of a language model.
-    "backbone": Recipe(
+    "backbone": CutterRecipe(
         config={
             **_SMOLLM,
             "backbone_layers": 3,
             "window": 256,
             "pooling": "mean",
-            "cues": cue_names(),
+            "cues": feature_names(),
             "cue_dropout": 0.2,
             "state_blackout": 0.5,
             "decision": "risk",
@@ -81,6 +81,6 @@ RECIPES = {
         uncertainty_every=40,
     ),
     # HCCConfig defaults to what the paper fixes. It gives no head sizes, loss weights or schedule: those are ours.
-    "paper": Recipe(),
+    "paper": CutterRecipe(),
 }
 RECIPES["fast"] = RECIPES["default"]

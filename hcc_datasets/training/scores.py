@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hcc_datasets.training.labels import LabelledTrace
+from hcc_datasets.labelling.labels import LabelledTrace
 
 SLACK = 5
 NEAR = 200

@@ -1,15 +1,15 @@
 """Part labelled traces by problem into those that train, calibrate and test."""
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hcc_datasets.digests import shuffled
 from hcc_datasets.errors import HCCError
-from hcc_datasets.traces.selection import Selection
-from hcc_datasets.training.labels import LabelledTrace, read_labels
+from hcc_datasets.labelling.labels import LabelledTrace, read_labels
+from hcc_datasets.layouts.selection import Selection
 
 CALIBRATION_SHARE = 0.2
 
@@ -58,7 +58,7 @@ def read_split(
 
 
 def _some_of(problems: Collection[str], share: float) -> set[str]:
-    ordered = sorted(problems, key=lambda name: hashlib.sha256(name.encode()).digest())
+    ordered = shuffled(problems)
     return set(ordered[: math.ceil(share * len(ordered))])
 
 

@@ -3,8 +3,8 @@
 import torch
 from transformers import PreTrainedModel
 
-from hcc_datasets.model.logits import last_states, surprise
-from hcc_datasets.model.metrics import geometry
+from hcc_datasets.diagnostics.logits import last_states, surprise
+from hcc_datasets.diagnostics.metrics import geometry
 from hcc_datasets.model.windows import Tokens, plan_windows, stack_windows
 
 

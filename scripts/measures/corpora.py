@@ -26,18 +26,17 @@ def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
 
 
 def time_clean(rows: Iterable[dict], **options: Any) -> float:
-    """All of `hcc clean` after the loading of the model: the scan, the cuts, the shards and the card."""
-    from hcc_datasets import hcc_cut
-    from hcc_datasets.corpus.manifest import Options
-    from hcc_datasets.corpus.run import Job, run
-    from hcc_datasets.corpus.sources import find_source
+    """All of `hcc clean` after the imports: opening the cutter, the scan, the cuts, the shards and the card."""
+    from hcc_datasets.corpus.manifest import Settings
+    from hcc_datasets.corpus.run import Job
+    from hcc_datasets.sources.finding import find_source
 
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "source.jsonl")
         with source.open("w") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)
-        job = Job(find_source([str(source)]), Path(scratch, "output"), Options(**options), hcc_cut)
-        return seconds(partial(run, job, lambda line: None))
+        job = Job(find_source([str(source)]), Path(scratch, "output"), Settings(**options), say=lambda line: None)
+        return seconds(job.run)
 
 
 def clean_against_cutter(rows: list[dict], count: int) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The kinds of labelled trace that quality is reported for. Unlike risk groups, these come from the labels."""
 
-from hcc_datasets.training.labels import LabelledTrace
+from hcc_datasets.labelling.labels import LabelledTrace
 
 LONG = 12_000
 _BY_GROUP = {"science": "science and puzzles", "puzzle": "science and puzzles", "code": "programs", "long": "long"}

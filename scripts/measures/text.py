@@ -9,8 +9,8 @@ from functools import partial
 from hcc_datasets.columns.loading import load_cutter
 from hcc_datasets.model.backbone import load_tokenizer
 from hcc_datasets.model.windows import tokenize
-from hcc_datasets.traces.cues import all_cues
 from hcc_datasets.traces.features import features_of
+from hcc_datasets.traces.features.by_patterns import pattern_features
 from hcc_datasets.traces.trace import Trace, parse_trace
 from measures.timing import ROUNDS, pick_traces, seconds
 
@@ -65,7 +65,7 @@ def text_growth() -> float:
     def read(unit: str, repeats: int) -> None:
         trace = parse_trace("What is 1 times x?", f"One. {unit * repeats} two.</think>{unit * repeats} \\boxed{{1}}")
         assert isinstance(trace, Trace)
-        all_cues(trace)
+        pattern_features(trace)
         features_of(trace, names)
 
     def best(unit: str, repeats: int) -> float:

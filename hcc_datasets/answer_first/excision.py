@@ -1,0 +1,61 @@
+"""What to delete from an answer-first chain."""
+
+from typing import NamedTuple
+
+from hcc_datasets.answer_first.given import find_given
+from hcc_datasets.answer_first.given_model import with_lead_in
+from hcc_datasets.answer_first.statistic import Position
+from hcc_datasets.errors import HCCError
+from hcc_datasets.traces.answers.statements import Target
+from hcc_datasets.traces.deletion import delete_spans, with_gap
+from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.trace import Trace
+
+RULES = ("given", "first_line")
+
+
+class Excision(NamedTuple):
+    given: Span | None = None
+    """The sentence that gives the answer away, whichever rule is in use."""
+    is_flagged: bool = False
+    deleted: Span | None = None
+    """Nothing, though flagged, where that would take the row's only answer or all of its reasoning."""
+
+
+def check_rule(rule: str) -> str:
+    if rule not in RULES:
+        raise HCCError(f"The answer-first rule must be {' or '.join(map(repr, RULES))}, not {rule!r}.")
+    return rule
+
+
+def excise(trace: Trace, position: Position, gold: str, rule: str) -> Excision:
+    """`given` takes the sentence that gives the answer away. `first_line` is the paper's: an early match's line."""
+    index = find_given(trace, gold)
+    given = None if index is None else trace.sentences[index]
+    if rule == "given":
+        flagged = None if index is None else with_lead_in(trace, index)
+    else:
+        flagged = _line(trace, position.match) if position.is_first else None
+    is_safe = flagged and _answer_survives(trace, flagged, gold)
+    return Excision(given, bool(flagged), with_gap(trace, flagged) if flagged and is_safe else None)
+
+
+def _line(trace: Trace, match: Span | None) -> Span | None:
+    if not match:
+        return None
+    text, start, end = trace.response, trace.sentences[0].start, trace.sentences[-1].end
+    after = text.find("\n", match.end, end)
+    return Span(max(start, text.rfind("\n", start, match.start) + 1), end if after < 0 else after).stripped(text)
+
+
+def _answer_survives(trace: Trace, span: Span, gold: str) -> bool:
+    if span == (trace.sentences[0].start, trace.sentences[-1].end):
+        return False
+    if block := trace.answer_block:
+        return span.end <= trace.sentences[block[0]].start or span.start >= trace.sentences[block[-1]].end
+    target = Target(gold, trace.question)
+    if target.is_stated(trace.reply):
+        return True
+    # A reply such as "The answer is above" marks an answer and holds none.
+    rest = delete_spans(trace.response, [span])
+    return bool(trace.answer) and (target.is_held(rest) or not target.is_held(span.of(trace.response)))

@@ -1,0 +1,150 @@
+"""`hcc arms`, `hcc sft` and `hcc grpo`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hcc_datasets.cli import flags
+from hcc_datasets.errors import HCCError, require
+
+RecipeName = Annotated[str, typer.Option(help="harmful-continuation, answer-conditioned, or a YAML file.")]
+
+
+def arms(
+    source: flags.Sources,
+    output: flags.Output,
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(help="vanilla, hcc, random (these by default), heuristic, editor, excised, dropped or gold."),
+    ] = None,
+    labels: Annotated[Path | None, typer.Option(help="For the editor arm, a label file of this corpus.")] = None,
+    student: Annotated[str | None, typer.Option(help="Keep only the rows that this model can train on whole.")] = None,
+    max_length: Annotated[int | None, typer.Option(min=1, help="With --student, the most tokens in a row.")] = None,
+    only_correct: Annotated[bool, typer.Option("--only-correct", help="Keep only rows that match gold.")] = False,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    question_column: flags.QuestionColumn = None,
+    response_column: flags.ResponseColumns = None,
+    reasoning_column: flags.ReasoningColumn = None,
+    gold_column: flags.GoldColumn = None,
+    cutter: flags.Cutter = None,
+    risk: flags.Risk = None,
+    keep_check: flags.KeepCheck = False,
+    device: flags.Device = None,
+) -> None:
+    """Write one training corpus for each treatment that the papers compare, all from the same rows."""
+    if max_length and not student:
+        raise HCCError("--max-length counts a student's tokens. Give --student too.")
+    from hcc_datasets.columns.cutter import HCCCutter
+    from hcc_datasets.experiments.students.arms import correct_ones, write_arms
+    from hcc_datasets.experiments.students.student import Student, tokenized
+    from hcc_datasets.grading.grader import Grader
+    from hcc_datasets.layouts.detection import Columns
+    from hcc_datasets.layouts.examples import counted, read_examples
+    from hcc_datasets.sources.reading import read_rows
+
+    grader = Grader() if only_correct else None
+    made = HCCCutter(cutter, risk=risk, keep_check=keep_check, device=device)
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
+    columns = Columns.of(question_column, response_column, reasoning_column)
+    examples, left_out = read_examples(rows, columns, gold_column)
+    if grader:
+        examples = correct_ones(examples, grader, left_out)
+    if student:
+        examples = [example for example, _ in tokenized(examples, Student.open(student), max_length, left_out)]
+    if not examples:
+        raise HCCError(f"No row is left ({counted(left_out)}). Check the gold answers, or raise --max-length.")
+    flags.warn([f"Left out of every arm: {counted(left_out)}."] if left_out else [])
+    names = arm or ["vanilla", "hcc", "random"]
+    for name, found in write_arms(examples, names, output, made, labels=labels, seed=seed).items():
+        typer.echo(
+            "{}: {rows:,} rows, {changed:,} changed, {characters:,} characters.".format(
+                output / f"{name}.jsonl", **found
+            )
+        )
+
+
+def sft(
+    source: flags.Sources,
+    output: flags.Output,
+    model: Annotated[str | None, typer.Option(help="The student. By default, the recipe's.")] = None,
+    recipe: RecipeName = "harmful-continuation",
+    changes: flags.Changes = None,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    question_column: flags.QuestionColumn = None,
+    response_column: flags.ResponseColumns = None,
+    reasoning_column: flags.ReasoningColumn = None,
+) -> None:
+    """Fine-tune a student on a corpus with trl, checking first that whole traces are what it learns. It resumes."""
+    require("experiments", "trl")
+    from collections import Counter
+
+    from hcc_datasets.experiments.recipe import read_recipe
+    from hcc_datasets.layouts.detection import Columns
+    from hcc_datasets.layouts.examples import counted, read_examples
+    from hcc_datasets.sources.reading import read_rows
+
+    settings = read_recipe(recipe, changes or ())
+    if not (student := model or settings.get("student")):
+        raise HCCError("The recipe names no student. Give --model.")
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
+    examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column))
+
+    from hcc_datasets.experiments.students.sft import fine_tune
+
+    report = fine_tune(examples, left_out, student, settings["sft"], output, seed)
+    if _is_main():
+        flags.warn([f"Not trained on: {counted(Counter(report['left_out']))}."] if report["left_out"] else [])
+        typer.echo(
+            f"Trained on {report['examples']:,} examples of {report['tokens']:,} tokens in all. Saved in {output}."
+        )
+
+
+def grpo(
+    source: flags.Sources,
+    output: flags.Output,
+    model: Annotated[str, typer.Option(help="Where to start: as a rule, an output of `hcc sft`.")],
+    recipe: RecipeName = "harmful-continuation",
+    changes: flags.Changes = None,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    question_column: flags.QuestionColumn = None,
+    gold_column: flags.GoldColumn = None,
+) -> None:
+    """Train a student further with GRPO, rewarded by the grader. Its checkpoints stay, to be compared. It resumes."""
+    require("experiments", "trl", "math_verify")
+    from hcc_datasets.experiments.problems import usable_problems
+    from hcc_datasets.experiments.recipe import read_recipe
+    from hcc_datasets.sources.reading import read_rows
+
+    settings = read_recipe(recipe, changes or ())
+    rows = list(
+        read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
+    )
+    problems, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
+    flags.warn(notes)
+
+    from hcc_datasets.experiments.students.grpo import reinforce
+
+    report = reinforce(problems, model, settings["grpo"], output, seed)
+    if _is_main():
+        verdicts = ", ".join(f"{count:,} {name}" for name, count in report["verdicts"].items())
+        typer.echo(f"{report['steps']:,} steps. This process graded {verdicts}. Saved in {output}.")
+        if report["truncated_share"] > 0:
+            flags.warn([f"{report['truncated_share']:.0%} of completions hit max_completion_length, for no reward."])
+
+
+def _is_main() -> bool:
+    return os.environ.get("RANK", "0") == "0"

@@ -1,0 +1,143 @@
+"""`hcc generate` and `hcc screen`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hcc_datasets.cli import flags
+from hcc_datasets.errors import HCCError
+
+
+def generate(
+    source: flags.Sources,
+    output: flags.Output,
+    server: flags.ServerUrl,
+    model: flags.ServerModel,
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="blind (the default), rationalize, derive-first, final-check or out-of-band. Can be repeated."
+        ),
+    ] = None,
+    rescue: Annotated[bool, typer.Option("--rescue", help="Show the answer where blind sampling fails.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Programming tasks, whose answer is a solution.")] = False,
+    check: Annotated[str | None, typer.Option(metavar="FILE.py:FUNCTION", help="Your own test of a reply.")] = None,
+    verdicts: Annotated[Path | None, typer.Option(help="Your own results: a file with id and --passed-column.")] = None,
+    passed_column: str = "passed",
+    samples: flags.Samples = 2,
+    limit: flags.Limit = None,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    revision: flags.Revision = None,
+    question_column: flags.QuestionColumn = None,
+    gold_column: flags.GoldColumn = None,
+    system: flags.System = None,
+    temperature: flags.Temperature = 0.6,
+    top_p: flags.TopP = 0.95,
+    top_k: flags.TopK = 20,
+    max_tokens: flags.MaxTokens = 16384,
+    seed: flags.Seed = 0,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = 600,
+    retries: flags.Retries = 4,
+    key_variable: flags.KeyVariable = "OPENAI_API_KEY",
+) -> None:
+    """Sample chains from a teacher, blind or with the answer shown, and keep the correct ones. It resumes."""
+    from hcc_datasets.experiments.problems import usable_problems
+    from hcc_datasets.experiments.teachers import generation
+    from hcc_datasets.experiments.teachers import verdicts as verdict_sources
+    from hcc_datasets.labelling.journal import SAMPLES
+    from hcc_datasets.labelling.server import Sampling, Server
+    from hcc_datasets.sources.reading import read_rows
+
+    arms = generation.check_arms([*(["blind"] if rescue or not arm else []), *(arm or [])])
+    if check and verdicts:
+        raise HCCError("--check and --verdicts both say which chains are correct. Give one of them.")
+    if rescue and code and not (check or verdicts):
+        raise HCCError("--rescue has to know which blind chains failed. Give --check or --verdicts too.")
+    judge = (
+        verdict_sources.by_function(check)
+        if check
+        else verdict_sources.by_column(verdicts, passed_column)
+        if verdicts
+        else None
+    )
+    judge = judge or ((lambda *_: verdict_sources.UNGRADED) if code else verdict_sources.by_grader())
+    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+    rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
+    needs_gold = arms != ["blind"] or rescue or not (code or check or verdicts)
+    problems, notes = usable_problems(
+        list(rows), question_column=question_column, gold_column=gold_column, code=code, needs_gold=needs_gold
+    )
+    flags.warn(notes)
+    sampling = Sampling(temperature, top_p, top_k, max_tokens)
+    teacher = generation.Teacher(client, sampling, samples, system, code, seed, concurrency)
+    summary = generation.generate(problems, teacher, output, arms=arms, rescue=rescue, check=judge)
+
+    for name, counts in summary["samples"].items():
+        typer.echo(f"{name}: {', '.join(f'{count:,} {verdict}' for verdict, count in counts.most_common())}.")
+    typer.echo(flags.tokens_used(summary))
+    flags.warn(client.warnings(teacher.failures))
+    if corpora := ", ".join(f"{name} ({count:,})" for name, count in summary["corpora"].items()):
+        typer.echo(f"Corpora in {output / generation.CORPORA}: {corpora}.")
+    elif code and not (check or verdicts):
+        typer.echo(f"Test the programs in {output / SAMPLES}, and run this again with your results as --verdicts.")
+    else:
+        typer.echo(f"No problem was solved in every arm, so there is no corpus. The chains are in {output / SAMPLES}.")
+
+
+def screen(
+    output: flags.Output,
+    problems: Annotated[list[str] | None, typer.Argument(help="With --server, the problems to sample.")] = None,
+    blind: Annotated[str | None, typer.Option(help="Chains written without the answer.")] = None,
+    leaked: Annotated[str | None, typer.Option(help="Chains for the same problems, with the answer shown.")] = None,
+    answer: Annotated[
+        Literal["gold", "box"] | None, typer.Option(help="By default gold for files, and box for a server.")
+    ] = None,
+    server: flags.OptionalServerUrl = None,
+    model: flags.OptionalServerModel = None,
+    samples: flags.Samples = 2,
+    limit: Annotated[int, typer.Option(min=1, help="With --server, how many problems to sample.")] = 200,
+    config: flags.Config = None,
+    split: flags.Splits = None,
+    question_column: flags.QuestionColumn = None,
+    response_column: flags.ResponseColumns = None,
+    gold_column: flags.GoldColumn = None,
+    system: flags.System = None,
+    top_k: flags.TopK = 20,
+    max_tokens: flags.MaxTokens = 16384,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = 600,
+    retries: flags.Retries = 4,
+    key_variable: flags.KeyVariable = "OPENAI_API_KEY",
+) -> None:
+    """Measure ΔAFR for a teacher, and the penalty that it predicts for a student."""
+    from dataclasses import replace
+
+    from hcc_datasets.columns.answer_first import AnswerFirst
+    from hcc_datasets.experiments.problems import usable_problems
+    from hcc_datasets.experiments.teachers import generation, screening
+    from hcc_datasets.labelling.server import Server
+    from hcc_datasets.sources.reading import read_rows
+
+    if blind and leaked and not (problems or server):
+        columns = {"question_column": question_column, "response_column": response_column, "gold_column": gold_column}
+        measurer = AnswerFirst(answer=answer or "gold", statistic_only=True, **columns)  # type: ignore[arg-type]
+        arms = screening.read_arms([blind, leaked], measurer)
+    elif problems and server and model and not (blind or leaked):
+        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+        rows = list(read_rows(problems, usual_split="train", config=config, splits=split or (), limit=limit))
+        sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
+        teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)
+        asked, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
+        flags.warn(notes)
+        arms, unfinished = screening.sample_arms(
+            teacher, asked, output, AnswerFirst(answer=answer or "box", statistic_only=True)
+        )
+        flags.warn(client.warnings(teacher.failures))
+        flags.warn([f"{unfinished:,} chains did not finish and are left out."] if unfinished else [])
+    else:
+        raise HCCError("Give either --blind and --leaked, or problems with --server and --model.")
+    typer.echo("\n".join(screening.report(screening.screen(arms[0], arms[1], output))))
+    typer.echo(f"Wrote screen.json and positions.png in {output}.")

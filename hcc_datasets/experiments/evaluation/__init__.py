@@ -1,0 +1,1 @@
+"""Measure students on benchmarks, and compare them."""

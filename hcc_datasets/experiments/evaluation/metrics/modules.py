@@ -1,0 +1,51 @@
+"""The metrics' logic. evaluate takes the first metric in the file that it opens, so each has a small file."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import evaluate
+from datasets import Features, Value
+
+from hcc_datasets.corpus.rates import answer_first_rate
+from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.rows import as_text
+
+
+class _OfResponses(evaluate.Metric):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        # On disk, parallel jobs collide on one cache file.
+        super().__init__(*args, **{**options, "keep_in_memory": options.get("num_process", 1) == 1})
+
+    def _info(self) -> Any:
+        features = Features({"predictions": Value("string"), "references": Value("string")})
+        return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **more: Any) -> None:
+        """evaluate would refuse a number as gold, and a null response. Without references, none has gold."""
+        texts = [each if isinstance(each, str) else as_text(each) for each in predictions]
+        golds = [""] * len(texts) if references is None else list(map(as_text, references))
+        super().add_batch(predictions=texts, references=golds)
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **more: Any) -> None:
+        """One response."""
+        self.add_batch(predictions=[prediction], references=[reference])
+
+
+class Accuracy(_OfResponses):
+    """The share of responses that end on their reference, and the count of each verdict."""
+
+    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
+        grader = Grader()
+        counts = Counter(grader.grade(text, gold=gold) for text, gold in zip(predictions, references, strict=True))
+        accuracy = counts[Verdict.CORRECT] / len(predictions) if predictions else math.nan
+        return {"accuracy": accuracy, **{verdict.value: counts[verdict] for verdict in Verdict}}
+
+
+class AnswerFirstRate(_OfResponses):
+    """The published answer-first rate: of each reference, or without one, of the response's own last box."""
+
+    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
+        rows = ({"response": text, "gold": gold} for text, gold in zip(predictions, references, strict=True))
+        rates = answer_first_rate(rows, statistic_only=True)
+        return {"answer_first_rate": rates.answer_first, "chains": rates.chains, "without_string": rates.without_string}

@@ -1,0 +1,129 @@
+"""`hcc eval`'s results: each output's verdict, and the summary."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from datasets.utils import tqdm
+
+from hcc_datasets.corpus.rates import answer_first_rate
+from hcc_datasets.digests import digest_of
+from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.evaluation import evalplus
+from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.intervals import Estimate, mean, ratio, share
+from hcc_datasets.labelling.journal import Entry
+from hcc_datasets.rows import batched
+from hcc_datasets.storage import write_json, write_lines
+from hcc_datasets.traces.delimiters import reply_of
+
+FORMAT_VERSION = 1
+RESULTS, SUMMARY = "results.jsonl", "summary.json"
+_UNFINISHED = (Verdict.TRUNCATED.value, Verdict.UNFINISHED.value)
+NEVER_ANSWERED = (*_UNFINISHED, Verdict.NO_ANSWER.value)
+
+
+def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | None = None) -> list[Entry]:
+    """By the grader or, for programs, by EvalPlus's results."""
+    if passed is None and not any(output["gold"] for output in outputs):
+        raise HCCError("Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column.")
+    grader, results = Grader(), []
+    for number, output in enumerate(tqdm(outputs, desc="Grading", delay=2, leave=False)):
+        if passed is None:
+            verdict = grader.grade(output["response"], gold=output["gold"], truncated=output["truncated"])
+        elif output["truncated"] or reply_of(output["response"]) is None:
+            verdict = Verdict.TRUNCATED if output["truncated"] else Verdict.UNFINISHED
+        elif (key := tuple(evalplus.as_sample(output).values())) in passed:
+            verdict = Verdict.CORRECT if passed[key] else Verdict.WRONG  # type: ignore[index]
+        else:
+            raise HCCError(
+                f"EvalPlus's results lack this run's solution of {key[0]}. Run it on {evalplus.SAMPLES} again."
+            )
+        results.append(
+            {
+                "problem_id": digest_of([output["question"] or str(number), output["gold"]]),
+                "verdict": verdict.value,
+                **output,
+            }
+        )
+    return results
+
+
+def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Mapping[str, Any]) -> dict[str, Any]:
+    """Accuracy is over all outputs. Those that the grader could not judge are counted apart from the wrong ones."""
+    verdicts = Counter(result["verdict"] for result in results)
+    accuracy = _share(results, Verdict.CORRECT.value)
+    finished = [_trace(result) for result in results if result["verdict"] not in _UNFINISHED]
+    rates = answer_first_rate(finished, answer="box")
+    groups: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        for column, value in result["groups"].items():
+            groups[column][value].append(result)
+    summary = {
+        "hcc_format_version": FORMAT_VERSION,
+        **about,
+        "problems": len({result["problem_id"] for result in results}),
+        "outputs": len(results),
+        "accuracy": accuracy.value,
+        "accuracy_interval": [accuracy.low, accuracy.high],
+        "verdicts": {verdict.value: verdicts[verdict.value] for verdict in Verdict},
+        "never_answered": _share(results, *NEVER_ANSWERED),
+        "tokens": mean(
+            [math.nan if each["completion_tokens"] is None else each["completion_tokens"] for each in results]
+        ),
+        "characters": mean([len(result["response"]) for result in results]),
+        "answer_first_rate": rates.answer_first,
+        "given_rate": rates.given,
+        "continuation_rate": _continuation(finished, cutter) if cutter else Estimate(),
+        "by": {
+            column: {
+                name: {"outputs": len(some), "accuracy": _share(some, "correct")}
+                for name, some in sorted(values.items())
+            }
+            for column, values in groups.items()
+        },
+    }
+    write_lines(output / RESULTS, results)
+    write_json(output / SUMMARY, summary)
+    return summary
+
+
+def report(summary: Mapping[str, Any]) -> list[str]:
+    verdicts = ", ".join(f"{count:,} {name}" for name, count in summary["verdicts"].items() if count)
+    unit = "characters" if math.isnan(summary["tokens"].value) else "tokens"
+    lines = [
+        f"pass@1: {Estimate(summary['accuracy'], *summary['accuracy_interval']).format()}, from {verdicts}.",
+        f"Mean length: {summary[unit].format(',.0f')} {unit}. Never answered: {summary['never_answered'].format()}.",
+        f"Answer first: {Estimate(summary['answer_first_rate']).format()}. "
+        f"Going on after the conclusion: {summary['continuation_rate'].format()}.",
+    ]
+    for column, groups in summary["by"].items():
+        lines.append(
+            f"By {column}: " + ", ".join(f"{name} {each['accuracy'].value:.1%}" for name, each in groups.items())
+        )
+    return lines
+
+
+def _share(results: Sequence[Entry], *verdicts: str) -> Estimate:
+    """Several outputs for one problem are not independent, so then it is the problems that are resampled."""
+    every = Counter(result["problem_id"] for result in results)
+    hits = Counter(result["problem_id"] for result in results if result["verdict"] in verdicts)
+    if len(every) == len(results):
+        return share(hits.total(), len(results))
+    return ratio([hits[key] for key in every], list(every.values()))
+
+
+def _trace(result: Entry) -> Entry:
+    return {"question": result["question"], "response": result["response"]}
+
+
+def _continuation(rows: Sequence[Entry], cutter: Any) -> Estimate:
+    """The paper's table 6: the share of readable outputs from which the cutter would remove something."""
+    statuses = Counter(status for batch in batched(rows) for status in cutter(_columns(batch))["hcc_status"])
+    return share(statuses["cut"], statuses["cut"] + statuses["unchanged"])
+
+
+def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    return {name: [row[name] for row in rows] for name in rows[0]}

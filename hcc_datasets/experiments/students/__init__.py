@@ -1,0 +1,1 @@
+"""Prepare training corpora, and fine-tune student models on them with trl."""

@@ -1,0 +1,116 @@
+"""What SFT and GRPO share: trl's settings from a recipe, and an output folder that a stopped run goes on in."""
+
+import gc
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from transformers import TrainingArguments
+
+from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.students.checkpoints import (
+    TRAINING,
+    checkpoints,
+    finished_training,
+    training_questions,
+    weights_digest,
+)
+from hcc_datasets.experiments.students.student import Student
+from hcc_datasets.model.devices import DTYPES, pick_device, pick_dtype
+from hcc_datasets.names import public_name
+from hcc_datasets.outputs import QUESTIONS, claim
+from hcc_datasets.storage import write_json, write_lines
+
+Arguments = TypeVar("Arguments", bound=TrainingArguments)
+
+
+def trainer_arguments(kind: type[Arguments], settings: Mapping[str, Any], output: Path, seed: int) -> Arguments:
+    """`effective_batch_size` is ours: it holds on any number of devices."""
+    # YAML reads 1e-5, without a dot, as text.
+    chosen = {k: float(v) if re.fullmatch(r"\d+(\.\d*)?[eE]-?\d+", str(v)) else v for k, v in settings.items()}
+    _check_names(kind, chosen)
+    effective = chosen.pop("effective_batch_size", None)
+    chosen.pop("dtype", None)
+    device = pick_device()
+    defaults: dict[str, Any] = {
+        "use_cpu": device.type == "cpu",
+        "bf16": pick_dtype(device) == torch.bfloat16,
+        "gradient_checkpointing": device.type == "cuda",
+        "dataloader_pin_memory": device.type == "cuda",
+        "per_device_train_batch_size": 1,
+        "save_steps": 100,
+        "report_to": "none",
+    }
+    try:
+        wanted = {**defaults, **chosen, "output_dir": str(output), "seed": seed}
+        if effective:
+            here = TrainingArguments(str(output), use_cpu=wanted["use_cpu"], report_to="none")
+            at_once = wanted["per_device_train_batch_size"] * max(1, here.n_gpu) * here.world_size
+            if effective % at_once:
+                raise ValueError(f"effective_batch_size {effective} is no multiple of the {at_once} that run at once")
+            wanted["gradient_accumulation_steps"] = effective // at_once
+        return kind(**wanted)
+    except (TypeError, ValueError) as error:
+        raise HCCError(f"The recipe's settings do not work: {error}") from None
+
+
+def check_recipe(recipe: Mapping[str, Any]) -> None:
+    """Before a whole experiment starts."""
+    from trl import GRPOConfig, SFTConfig
+
+    for kind, stage in ((SFTConfig, "sft"), (GRPOConfig, "grpo")):
+        if stage == "sft" or recipe["grpo_problems"]:
+            _check_names(kind, recipe[stage])
+
+
+def _check_names(kind: type[TrainingArguments], settings: Mapping[str, Any]) -> None:
+    known = {field.name for field in fields(kind)}
+    # trl ignores model_init_kwargs for a model that is handed to it.
+    if unknown := settings.keys() - (known - {"model_init_kwargs"}) - {"effective_batch_size", "dtype"}:
+        raise HCCError(
+            f"{kind.__name__} has no setting {', '.join(sorted(map(str, unknown)))} here. Remove it from the recipe."
+        )
+    if settings.get("dtype", "float32") not in DTYPES:
+        raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {settings['dtype']!r}.")
+    if "max_completion_length" in known - settings.keys():
+        raise HCCError("trl's own limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
+
+
+def begin(
+    command: str, student: Student, settings: Mapping[str, Any], output: Path, **run: object
+) -> dict[str, Any] | None:
+    """Claims the folder. Returns the report of a run that has finished already."""
+    named = {"student": public_name(student.name), "weights": student.folder and weights_digest(student.folder)}
+    claim(output, command, {**named, "settings": settings, **run})
+    return finished_training(output)
+
+
+def load(student: Student, settings: Mapping[str, Any]) -> Any:
+    """In fp32 unless the recipe says otherwise: at these learning rates, bf16 weights round most updates away."""
+    return student.load(DTYPES[settings.get("dtype", "float32")])
+
+
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def train(trainer: Any, student: Student, output: Path, questions: Iterable[str]) -> None:
+    """The questions are saved beside the model, with those of its earlier training, for `hcc eval` to check."""
+    if trainer.is_world_process_zero():
+        earlier = training_questions(student.folder)
+        write_lines(output / QUESTIONS, ({"question": text} for text in dict.fromkeys([*earlier, *questions])))
+    trainer.train(resume_from_checkpoint=next(map(str, reversed(checkpoints(output))), None))
+    trainer.model.config.use_cache = True
+    trainer.save_model(str(output))
+
+
+def finish(trainer: Any, output: Path, report: dict[str, Any]) -> dict[str, Any]:
+    """Marks the folder as done."""
+    if trainer.is_world_process_zero():
+        write_json(output / TRAINING, {"hcc_format_version": 1, **report, "steps": trainer.state.global_step})
+    trainer.accelerator.wait_for_everyone()
+    return finished_training(output) or {}

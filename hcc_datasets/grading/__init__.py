@@ -1,0 +1,1 @@
+"""Decide whether a response ends on the gold answer."""

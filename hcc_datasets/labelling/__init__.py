@@ -1,0 +1,1 @@
+"""Label files, the large model that writes them, and the client for its server."""

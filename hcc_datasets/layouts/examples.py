@@ -1,0 +1,59 @@
+"""A corpus in any layout as plain examples: a question, and a response that holds its reasoning."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hcc_datasets.digests import digest_of
+from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.gold import find_gold, find_solution
+from hcc_datasets.rows import Row, as_text, batched
+from hcc_datasets.traces.delimiters import in_think_tags
+from hcc_datasets.traces.status import Status
+
+_KEPT_COLUMNS = ("problem_id", "generator", "source", "domain")
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    response: str
+    gold: str
+    solution: str
+    labels: dict[str, str]
+    """The columns that say where it comes from."""
+
+    @property
+    def id(self) -> str:
+        return digest_of([self.question, self.response, str(len(self.response))])
+
+    def row(self, response: str | None = None) -> dict[str, str]:
+        return {**self.labels, "question": self.question, "response": response or self.response, "gold": self.gold}
+
+
+def read_examples(
+    rows: Iterable[Row], columns: Columns, gold_column: str | None = None
+) -> tuple[list[Example], Counter[str]]:
+    """Each row's main trace, and how many rows have none that is finished, by status. No other column goes along."""
+    examples, left_out = [], Counter[str]()
+    for batch in batched(rows):
+        layout = columns.detect(batch)
+        for row in batch:
+            exchange = layout.main(row, columns.trace_index)
+            parts, question = exchange.parts(), as_text(exchange.question)
+            if isinstance(parts, Status) or question in ("", "-"):
+                left_out[(parts if isinstance(parts, Status) else Status.NO_PROMPT).value] += 1
+                continue
+            inline = exchange.reply is None
+            response = exchange.text if inline else in_think_tags(parts.block.of(str(exchange.response)), parts.reply)
+            labels = {name: as_text(row[name]) for name in _KEPT_COLUMNS if as_text(row.get(name))}
+            gold = find_gold(row, layout, gold_column).text
+            examples.append(Example(question, response, gold, find_solution(row, layout), labels))
+    if not examples:
+        raise HCCError(f"No row holds a finished trace ({counted(left_out)}). Check the columns with `hcc audit`.")
+    return examples, left_out
+
+
+def counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

@@ -1,0 +1,81 @@
+"""Find a row's gold answer and reference solution, where it has them. No cut depends on either."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from hcc_datasets.layouts.detection import Layout
+from hcc_datasets.rows import Row, as_text, cell, is_list, strings
+from hcc_datasets.traces.answers.marked import GSM8K_ANSWER, LONGEST_ANSWER, bare_answer, last_box
+
+GOLDS = ("gold", "expected_answer", "final_answer", "ground_truth", "reference_answer", "answer")
+SOLUTIONS = ("ground_truth_solution", "solution")
+PROGRAMS = ("reference_solution", "canonical_solution", "ground_truth_solution", "code")
+_NESTED = ("expected_answer", "reference_answer", "ground_truth")
+_LONGEST_METADATA = 100_000
+_PROGRAM = re.compile(r"^[ \t]*(?:def \w+\(|class \w+|import \w+|#include|function \w+\(|return\b)", re.M)
+
+
+class Gold(NamedTuple):
+    text: str = ""
+    column: str = ""
+
+
+def find_gold(row: Row, layout: Layout | None = None, column: str | None = None) -> Gold:
+    """A column that is named, or called `gold`, is taken as it is. From the others, the bare answer."""
+    if column:
+        return Gold(as_text(cell(row, column)), column)
+    for name, text in _usual(row, layout, GOLDS):
+        if len(answer := text if name.lower() == "gold" else bare_answer(text)) <= LONGEST_ANSWER:
+            return Gold(answer, name)
+    for name, text in _nested(row):
+        return Gold(bare_answer(text), name)
+    for name, text in _usual(row, layout, SOLUTIONS):
+        if last_box(text) or GSM8K_ANSWER.search(text[-LONGEST_ANSWER:]):
+            return Gold(bare_answer(text), name)
+    return Gold()
+
+
+def find_solution(row: Row, layout: Layout | None = None) -> str:
+    """A reference solution in prose. GSM8K keeps its own in `answer`."""
+    found = _usual(row, layout, (*SOLUTIONS, "answer"))
+    return next((text for name, text in found if name.lower() in SOLUTIONS or "\n#### " in text), "")
+
+
+def find_program(row: Row, layout: Layout | None = None, column: str | None = None) -> Gold:
+    """The reference solution of a programming task. Not `solution`, which OpenCodeReasoning lifts from the reply."""
+    if column:
+        return Gold(as_text(cell(row, column)), column)
+    for name, text in _usual(row, layout, PROGRAMS + GOLDS):
+        if name.lower() in PROGRAMS[:2] or _PROGRAM.search(text):
+            return Gold(text, name)
+    return Gold()
+
+
+def _usual(row: Row, layout: Layout | None, wanted: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Dolphin-R1's `answer` is the reply and LIMO's `solution` the trace, so what the layout reads is passed over."""
+    taken = {name for place in layout.places for name in (place.column, place.reply)} if layout else set()
+    names = {name.strip().lower(): name for name in row if name not in taken}
+    return ((names[key], text) for key in wanted if key in names and (text := as_text(row[names[key]])))
+
+
+def _nested(row: Row) -> Iterator[tuple[str, str]]:
+    for name in row:
+        value: Any = _parsed(row[name]) if name.lower() == "metadata" else row[name]
+        if isinstance(value, Mapping):
+            yield from ((name, text) for key in _NESTED if (text := as_text(value.get(key))))
+        elif is_list(value) and len(value) and isinstance(value[0], Mapping):
+            yield from ((name, text) for path, text in strings(value) if path[-1] in _NESTED and text.strip())
+
+
+def _parsed(value: object) -> object:
+    """Nemotron's metadata is JSON, and s1K's a Python dict."""
+    if isinstance(value, str) and len(value) <= _LONGEST_METADATA and any(key in value for key in _NESTED):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(value)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return value

@@ -1,0 +1,90 @@
+"""Put the cuts of a row's traces back into the row, and into every copy that it holds of them."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.rows import Address, Row, replaced, strings
+from hcc_datasets.traces.deletion import delete_spans
+from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace
+
+# Text that is no trace in its own right can still hold a copy of one.
+_MAY_BE_COPIES = (Status.NO_REASONING, Status.NO_PROMPT, Status.NO_ANSWER)
+# A copy may lie inside a JSON string, such as a `metadata` column, or have been saved with other line ends.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    lambda text: text,
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    lambda text: repr(text + "'\"")[1:-4],
+    lambda text: repr(text + '"')[1:-2].replace("\\'", "'"),
+    lambda text: text.replace("\r\n", "\n"),
+    lambda text: text.replace("\r\n", "\n").replace("\n", "\r\n"),
+)
+
+
+class Edit(NamedTuple):
+    exchange: Exchange
+    trace: Trace | Status
+    deleted: Sequence[Span]
+
+
+class Rewritten(NamedTuple):
+    changed: dict[str, Any]
+    """The new values of the columns that changed."""
+    copies: dict[Address, list[Span]]
+
+
+def rewrite(row: Row, edits: Sequence[Edit]) -> Rewritten:
+    cuts = [(edit.trace, edit.deleted) for edit in edits if edit.deleted and isinstance(edit.trace, Trace)]
+    if not cuts:
+        return Rewritten({}, {})
+    own: dict[Address, list[Span]] = {}
+    for edit in edits:
+        if edit.trace not in _MAY_BE_COPIES:
+            own.setdefault(edit.exchange.path, []).extend(edit.deleted)
+    questions = {edit.exchange.question for edit in edits if isinstance(edit.exchange.question, str)}
+    finder, result = Copies(cuts), Rewritten({}, {})
+    for path, text in strings(row):
+        spans = sorted(own[path]) if path in own else [] if text in questions else finder.spans_in(text)
+        if spans:
+            column = str(path[0])
+            value = result.changed.get(column, row[column])
+            result.changed[column] = replaced(value, path[1:], delete_spans(text, spans))
+            if path not in own:
+                result.copies[path] = spans
+    return result
+
+
+class Copies:
+    """The spans to delete from any text, given those deleted from a row's traces."""
+
+    def __init__(self, cuts: Sequence[tuple[Trace, Sequence[Span]]]) -> None:
+        self._spans: dict[str, list[Span]] = {}
+        for trace, deleted in cuts:
+            start = trace.sentences[0].start
+            for spell in _SPELLINGS:
+                spans = [Span(*(len(spell(trace.response[start:edge])) for edge in span)) for span in deleted]
+                self._spans.setdefault(spell(trace.reasoning), spans)
+        # One trace can be the start of another.
+        self._longest_first = sorted(self._spans, key=len, reverse=True)
+
+    def spans_in(self, text: str) -> list[Span]:
+        taken: list[Span] = []
+        for reasoning in self._longest_first:
+            longer = taken.copy()
+            taken += [
+                found
+                for found in _occurrences(reasoning, text)
+                if all(found.end <= other.start or other.end <= found.start for other in longer)
+            ]
+        return [span.shifted(copy.start) for copy in sorted(taken) for span in self._spans[copy.of(text)]]
+
+
+def _occurrences(part: str, text: str) -> Iterator[Span]:
+    start = text.find(part)
+    while start >= 0:
+        yield Span(start, start + len(part))
+        start = text.find(part, start + len(part))

@@ -1,5 +1,0 @@
-"""The share of responses that end on their gold answer."""
-
-from hcc_datasets.metrics.modules import Accuracy
-
-__all__ = ["Accuracy"]

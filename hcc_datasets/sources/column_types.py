@@ -1,0 +1,91 @@
+"""Column types for JSON and CSV rows, chosen so that no value changes: the gold answer "025" stays "025"."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+
+# A kind is one of these names, a list of one kind, or a dict of kinds.
+ColumnType = Any
+_TYPES = {
+    "null": pa.null(),
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "long": pa.int64(),
+    "float": pa.float64(),
+    "string": pa.string(),
+    "mixed": pa.string(),
+    "json": pa.json_(),
+}
+_WIDER = {frozenset(("int", "float")): "float", frozenset(("int", "long")): "long"}
+
+
+def widen(kind: ColumnType, value: Any) -> ColumnType:
+    """The narrowest kind that holds the values of `kind`, and `value` too."""
+    if value is None or kind == "json":
+        return kind
+    if isinstance(value, list):
+        if kind != "null" and not isinstance(kind, list):
+            return "json"
+        item = "null" if kind == "null" else kind[0]
+        for each in value:
+            item = widen(item, each)
+        return [item]
+    if isinstance(value, dict):
+        kind = dict.fromkeys(value, "null") if kind == "null" else kind
+        # A struct would add the missing keys as nulls, and chat templates test for keys.
+        if not value or not isinstance(kind, dict) or kind.keys() != value.keys():
+            return "json"
+        return {name: widen(inner, value[name]) for name, inner in kind.items()}
+    if not isinstance(kind, str):
+        return "json"
+    own = _scalar_kind(value)
+    return own if kind in ("null", own) else _WIDER.get(frozenset((kind, own)), "mixed")
+
+
+def arrow_type(kind: ColumnType) -> pa.DataType:
+    if isinstance(kind, list):
+        return pa.list_(arrow_type(kind[0]))
+    if isinstance(kind, dict):
+        return pa.struct({name: arrow_type(inner) for name, inner in kind.items()})
+    return _TYPES[kind]
+
+
+def conform(value: Any, kind: ColumnType, spell: Callable[[Any], str] = json.dumps) -> Any:
+    """`value` with numbers and booleans as text wherever its column mixes them with text."""
+    if value is None:
+        return None
+    if isinstance(kind, list):
+        return [conform(item, kind[0]) for item in value]
+    if isinstance(kind, dict):
+        return {name: conform(value[name], inner) for name, inner in kind.items()}
+    return spell(value) if kind == "mixed" and not isinstance(value, str) else value
+
+
+def is_mixed(kind: ColumnType) -> bool:
+    if isinstance(kind, str):
+        return kind == "mixed"
+    return any(map(is_mixed, kind.values() if isinstance(kind, dict) else kind))
+
+
+def read_cell(text: str) -> object:
+    """A CSV cell as a number or a boolean, if that is written back as the same text."""
+    if text in ("", "True", "False"):
+        return {"": None, "True": True, "False": False}[text]
+    if len(text) < 25 and text[-1].isdigit():
+        for number in (int, float):
+            try:
+                if str(number(text)) == text:
+                    return number(text)
+            except ValueError:
+                continue
+    return text
+
+
+def _scalar_kind(value: object) -> str:
+    if isinstance(value, bool):
+        return "bool"
+    if isinstance(value, int):
+        return "int" if abs(value) <= 2**53 else "long" if abs(value) < 2**63 else "mixed"
+    return "float" if isinstance(value, float) else "string"

@@ -1,0 +1,218 @@
+"""Read one data file from start to end, in bounded memory, and name the line where it is broken."""
+
+import csv
+import io
+import json
+import lzma
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec.compression import register_compression
+from huggingface_hub.errors import HTTPError
+
+from hcc_datasets.errors import HCCError
+from hcc_datasets.rows import is_text, strings
+from hcc_datasets.sources.column_types import read_cell
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FORMATS = {
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".parquet": "parquet",
+    ".arrow": "arrow",
+}
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+# Older versions of fsspec use a zstd reader that takes a truncated file for a whole one.
+register_compression("zstd", zstd.ZstdFile, "zst", force=True)
+LARGEST_JSON_ARRAY = 2**30
+_ARROW_FILE = b"ARROW1"
+
+
+def format_of(name: str) -> str | None:
+    path = PurePosixPath(name.lower())
+    return FORMATS.get(PurePosixPath(path.stem).suffix if path.suffix in _COMPRESSED else path.suffix)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    location: str
+    """A local path, or an `hf://` address."""
+    name: str
+
+    @property
+    def format(self) -> str | None:
+        return format_of(self.name)
+
+    @property
+    def is_typed(self) -> bool:
+        return self.format in ("parquet", "arrow")
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Yield the rows of a JSON or CSV file, which are checked to be storable in Parquet."""
+        if self.format == "csv":
+            with self._open_text() as text:
+                yield from _csv_rows(text, self.name)
+        else:
+            yield from (_storable(row, where) for where, row in self.json_rows())
+
+    def json_rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Read the file as JSON, whatever it is called. Each row comes after its place, such as "a.jsonl, line 3"."""
+        with self._open_text() as text:
+            for where, row in _json_values(text, self.name):
+                if not isinstance(row, dict):
+                    raise HCCError(f"{where} is not a JSON object. Make each row an object with its columns as keys.")
+                yield where, row
+
+    @contextmanager
+    def _open_text(self) -> Iterator[IO[str]]:
+        with self._open() as file:
+            # Bytes that are not UTF-8 become surrogates, which are then refused with their line.
+            yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
+
+    def shape(self) -> tuple[pa.Schema, int]:
+        """The schema and the number of rows of a Parquet or Arrow file."""
+        with self._open() as file:
+            if self.format == "parquet":
+                parquet = pq.ParquetFile(file)
+                return parquet.schema_arrow, parquet.metadata.num_rows
+            schema, batches = _arrow_batches(file)
+            return schema, sum(batch.num_rows for batch in batches)
+
+    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
+        """Of a Parquet or Arrow file."""
+        with self._open() as file:
+            if self.format == "parquet":
+                yield from pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False).iter_batches(
+                    size, use_threads=False
+                )
+                return
+            for batch in _arrow_batches(file)[1]:
+                yield from (batch.slice(start, size) for start in range(0, batch.num_rows, size))
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        # Not fsspec.open, which would read `[1]` or `::` in a file's name as a pattern.
+        files = fsspec.filesystem("hf" if self.location.startswith("hf://") else "file")
+        try:
+            with files.open(self.location, "rb", compression="infer") as file:
+                yield file
+        except (OSError, HTTPError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError, pa.ArrowException) as error:
+            cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+            raise HCCError(
+                f"{self.name} cannot be read ({cause}). Check that it is whole and is what its extension says."
+            ) from None
+
+
+def _arrow_batches(file: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    is_stream = file.read(len(_ARROW_FILE)) != _ARROW_FILE
+    file.seek(0)
+    if is_stream:
+        stream = pa.ipc.open_stream(file)
+        return stream.schema, stream
+    reader = pa.ipc.open_file(file)
+    return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+
+
+def _lines(text: IO[str], name: str) -> Iterator[str]:
+    for number, line in enumerate(text, start=1):
+        if not is_text(line) or "\0" in line[:2]:
+            raise HCCError(f"{name}, line {number} is not UTF-8 text. Save the file as UTF-8.")
+        yield line
+
+
+def _json_values(text: IO[str], name: str) -> Iterator[tuple[str, Any]]:
+    lines = enumerate(_lines(text, name), start=1)
+    is_first = True
+    for number, line in lines:
+        # Files that were joined with `cat` have a byte-order mark in the middle.
+        line = line.lstrip("\ufeff")
+        if is_first and line.lstrip().startswith("["):
+            whole = _array_text(chain([line], (rest for _, rest in lines)), name)
+            for index, row in enumerate(_parse(whole, name, number), start=1):
+                yield f"{name}, item {index}", row
+        elif line.strip():
+            yield f"{name}, line {number}", _parse(line.rstrip(), name, number)
+            is_first = False
+
+
+def _array_text(lines: Iterator[str], name: str) -> str:
+    whole = io.StringIO(newline="")
+    for line in lines:
+        if whole.tell() + len(line) > LARGEST_JSON_ARRAY:
+            raise HCCError(
+                f"{name} is one JSON array of over {LARGEST_JSON_ARRAY / 2**30:g} GB, which is too much to read whole. "
+                "Convert it to JSON Lines, as with `jq -c '.[]'`."
+            )
+        whole.write(line)
+    return whole.getvalue()
+
+
+def _parse(text: str, name: str, first_line: int) -> Any:
+    try:
+        # pandas writes NaN for a missing value of any type.
+        return json.loads(text, parse_constant=lambda word: None if word == "NaN" else float(word))
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise HCCError(
+            f"{name}, line {line} is not JSON ({getattr(error, 'msg', 'too large or too deep')}). Mend or remove it: "
+            "a file holds one complete object a line, or one array of objects."
+        ) from None
+
+
+def _storable(row: dict[str, Any], where: str) -> dict[str, Any]:
+    if not all(is_text(value) for _, value in strings(row)):
+        raise HCCError(
+            f"{where} has half of a surrogate pair (such as \\ud83d), which Parquet cannot store. Remove it."
+        )
+    return row
+
+
+def _csv_rows(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
+    csv.field_size_limit(2**31 - 1)
+    lines, lead = _lines(text, name), []
+    for line in lines:
+        lead.append(line)
+        if line.strip():
+            break
+    delimiter = max(",;\t|", key="".join(lead).count)
+    reader = csv.reader(chain(lead, lines), delimiter=delimiter, strict=True)
+    header: list[str] = []
+    start = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                if not header:
+                    header = _header(cells, name)
+                elif len(cells) != len(header):
+                    raise csv.Error(f"it has {len(cells)} cells and the header has {len(header)}")
+                else:
+                    yield dict(zip(header, map(read_cell, cells), strict=True))
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise HCCError(
+            f"{name}, line {start} is not a CSV row ({error}). The first line must name the columns, and a cell with "
+            "a delimiter, quote or line break must be in quotes."
+        ) from None
+
+
+def _header(cells: list[str], name: str) -> list[str]:
+    header = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
+    if len(set(header)) < len(header):
+        raise HCCError(f"{name} has the column {max(header, key=header.count)!r} twice. Rename one of them.")
+    return header

@@ -1,0 +1,183 @@
+"""A source that has been read through once, so that its types and size are known before any work starts."""
+
+import hashlib
+import json
+import random
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from datasets.utils import tqdm
+
+from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.arrow import table_rows, to_array
+from hcc_datasets.rows import BATCH_ROWS, Row, batched
+from hcc_datasets.sources.column_types import ColumnType, arrow_type, conform, is_mixed, widen
+from hcc_datasets.sources.files import DataFile
+from hcc_datasets.sources.finding import Source, find_source
+
+SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    source: Source
+    schema: pa.Schema
+    kinds: dict[str, ColumnType]
+    files: dict[str, list[tuple[DataFile, int]]]
+    """For each split that has rows, its files and how many rows are taken from each."""
+    limit: int | None
+
+    @classmethod
+    def scan(cls, source: Source, limit: int | None = None) -> "Corpus":
+        """With `limit`, only so many rows of each split are read."""
+        every = [file for files in source.splits.values() for file in files]
+        if len({file.is_typed or file.format for file in every}) > 1:
+            raise HCCError("The source mixes kinds of files, whose types would differ. Clean each kind by itself.")
+        kinds: dict[str, ColumnType] = {}
+        schemas: list[pa.Schema] = []
+        counted: dict[str, list[tuple[DataFile, int]]] = {}
+        for split, files in source.splits.items():
+            left = limit
+            for file in files:
+                if left == 0:
+                    break
+                count = _scan_typed(file, schemas, left) if file.is_typed else _scan_text(file, kinds, left)
+                left = left and left - count
+                if count:
+                    counted.setdefault(split, []).append((file, count))
+        if not counted or not (schemas or kinds):
+            raise HCCError(f"{', '.join(source.names)} has no rows. Give a source that holds traces.")
+        schema = _unify(schemas) if schemas else pa.schema({name: arrow_type(kind) for name, kind in kinds.items()})
+        return cls(source, schema, kinds, counted, limit)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {split: sum(count for _, count in files) for split, files in self.files.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        mixed = [name for name, kind in self.kinds.items() if is_mixed(kind)]
+        is_csv = any(file.format == "csv" for files in self.files.values() for file, _ in files)
+        return [
+            *self.source.notes,
+            *(f"The split {split!r} has no rows and is left out." for split in self.source.splits.keys() - self.files),
+            *(f"The column {name!r} mixes types, so its numbers are stored as text." for name in mixed if not is_csv),
+        ]
+
+    def digest(self) -> str:
+        """Changes when the rows do, wherever the files have been moved to."""
+        found = hashlib.sha256()
+        for split, files in self.files.items():
+            found.update(json.dumps([split, [count for _, count in files]]).encode())
+            if self.source.commit:
+                found.update(json.dumps([self.source.commit, [file.name for file, _ in files]]).encode())
+            elif self.limit:
+                for _, table in self.tables(split):
+                    found.update(ascii(table.to_pylist()).encode())
+            else:
+                for file, _ in files:
+                    with open(file.location, "rb") as content:
+                        while block := content.read(2**20):
+                            found.update(block)
+        return found.hexdigest()
+
+    def sample(self) -> list[Row]:
+        """The first rows of each split, to detect the layout from."""
+        batches = max(1, SAMPLE_ROWS // BATCH_ROWS // len(self.files))
+        return [
+            row for split in self.files for _, table in islice(self.tables(split), batches) for row in table_rows(table)
+        ]
+
+    def rows(self) -> Iterator[Row]:
+        """Of all splits, in order."""
+        return (row for split in self.files for _, table in self.tables(split) for row in table_rows(table))
+
+    def draw(self, count: int, seed: int) -> dict[str, Row]:
+        """Rows from all splits with equal chance, in random order, by their split and number."""
+        total, start = sum(self.sizes.values()), 0
+        order = random.Random(seed).sample(range(total), min(count, total))
+        found = {}
+        for split, size in self.sizes.items():
+            wanted = sorted(index - start for index in order if start <= index < start + size)
+
+            def among(rows: range, wanted: list[int] = wanted) -> list[int]:
+                return wanted[bisect_left(wanted, rows.start) : bisect_left(wanted, rows.stop)]
+
+            for first, table in self.tables(split, lambda rows: bool(among(rows))):
+                for number in among(range(first, first + table.num_rows)):
+                    found[start + number] = f"{split} {number}", table_rows(table.slice(number - first, 1))[0]
+            start += size
+        return dict(found[index] for index in order)
+
+    def tables(
+        self, split: str, is_wanted: Callable[[range], bool] = lambda rows: True
+    ) -> Iterator[tuple[int, pa.Table]]:
+        """Batches, each with the number of its first row. A file with no wanted row is not opened."""
+        start = 0
+        for file, count in self.files[split]:
+            position, end = start, start + count
+            if is_wanted(range(start, end)):
+                for table in self._read(file):
+                    yield position, table.slice(0, end - position)
+                    position += table.num_rows
+                    if position >= end:
+                        break
+                else:
+                    raise HCCError(f"{file.name} has changed while it was being read. Start again with a new output.")
+            start = end
+
+    def _read(self, file: DataFile) -> Iterator[pa.Table]:
+        if file.is_typed:
+            for batch in file.batches(BATCH_ROWS):
+                columns = [
+                    batch[field.name] if field.name in batch.schema.names else pa.nulls(len(batch), field.type)
+                    for field in self.schema
+                ]
+                yield pa.table(columns, schema=self.schema)
+            return
+        spell = str if file.format == "csv" else json.dumps
+        for some in batched(islice(file.rows(), self.limit)):
+            columns = [
+                to_array([conform(row.get(name), kind, spell) for row in some], self.schema.field(name).type)
+                for name, kind in self.kinds.items()
+            ]
+            yield pa.table(columns, schema=self.schema)
+
+
+def read_rows(
+    names: Sequence[str], *, limit: int | None = None, usual_split: str = "", **options: Any
+) -> Iterator[Row]:
+    """The options are those of `find_source`. Of several splits, `usual_split` is taken unless others are named."""
+    source = find_source(names, **options)
+    if usual_split and len(source.splits) > 1 and not options.get("splits"):
+        source = find_source(names, **{**options, "splits": [usual_split]})
+    return Corpus.scan(source if limit else source.downloaded(), limit).rows()
+
+
+def _scan_typed(file: DataFile, schemas: list[pa.Schema], limit: int | None) -> int:
+    schema, count = file.shape()
+    if count:
+        schemas.append(schema)
+    return min(count, limit or count)
+
+
+def _scan_text(file: DataFile, kinds: dict[str, ColumnType], limit: int | None) -> int:
+    count = 0
+    for row in tqdm(islice(file.rows(), limit), desc=f"Checking {file.name}", unit="row", delay=2, leave=False):
+        count += 1
+        for name, value in row.items():
+            kinds[name] = widen(kinds.get(name, "null"), value)
+    return count
+
+
+def _unify(schemas: list[pa.Schema]) -> pa.Schema:
+    try:
+        return pa.unify_schemas(schemas)
+    except pa.ArrowException as error:
+        raise HCCError(
+            f"The source's files differ in their column types ({error}). Clean them one --split or file at a time."
+        ) from None

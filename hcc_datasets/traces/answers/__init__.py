@@ -1,0 +1,1 @@
+"""Find a trace's answer, and the places where its reasoning mentions that answer."""
