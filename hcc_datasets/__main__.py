@@ -1,4 +1,4 @@
-"""`python -m hcc_datasets`, which is the form that `accelerate launch` takes."""
+"""Run the command line as `python -m hcc_datasets`, which is the form that `accelerate launch` needs."""
 
 from hcc_datasets.cli import main
 

@@ -1,4 +1,4 @@
-"""95% intervals."""
+"""Estimates with 95% confidence intervals."""
 
 import math
 import warnings
@@ -24,17 +24,20 @@ class Estimate(NamedTuple):
 
 
 def share(count: int, total: int) -> Estimate:
-    """With Wilson's interval."""
+    """Return `count / total` with Wilson's score interval."""
     if not total:
         return Estimate()
     return Estimate(count / total, *map(float, stats.binomtest(int(count), total).proportion_ci(method="wilson")))
 
 
 def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int = 0) -> Estimate:
-    """A percentile interval. The columns hold one value for each unit, and are resampled together."""
+    """Return `statistic(*columns)` with a percentile bootstrap interval.
+
+    Each column holds one value for each unit, such as a trace, and the columns are resampled together.
+    """
     if len(columns[0]) < 2:
         return Estimate(float(statistic(*columns))) if len(columns[0]) else Estimate()
-    # A resample can leave a ratio with nothing to divide by. The interval is that of the others.
+    # A resample can give a ratio a denominator of zero. Such resamples are left out of the interval.
     with np.errstate(invalid="ignore", divide="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", stats.DegenerateDataWarning)
         drawn = stats.bootstrap(
@@ -45,7 +48,7 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
 
 
 def mean(values: np.ndarray | Sequence[float]) -> Estimate:
-    """Of the values that are not NaN, with Student's interval."""
+    """Return the mean of the values that are not NaN, with Student's t interval."""
     values = np.asarray(values, dtype=float)
     values = values[~np.isnan(values)]
     if len(values) < 2:
@@ -55,5 +58,5 @@ def mean(values: np.ndarray | Sequence[float]) -> Estimate:
 
 
 def ratio(parts: np.ndarray | list[int], wholes: np.ndarray | list[int]) -> Estimate:
-    """The sum of `parts` over the sum of `wholes`."""
+    """Return the sum of `parts` divided by the sum of `wholes`, with a bootstrap interval."""
     return bootstrap(lambda part, whole: part.sum() / whole.sum(), np.asarray(parts), np.asarray(wholes))

@@ -1,4 +1,4 @@
-"""One look for all figures."""
+"""The colours and helpers that give all figures the same look."""
 
 from io import BytesIO
 from typing import Any
@@ -8,7 +8,7 @@ COLOURS = (BLUE, ORANGE, "#2b8a5c", "#9450a8", "#b8383d", "#5c6670")
 
 
 def panels(count: int = 1, *, width: float = 7, height: float = 3) -> list[Any]:
-    """A row of axes on a figure that no window or global state knows of."""
+    """Return a row of axes on a new figure. It avoids pyplot, so no window opens and no global state changes."""
     from matplotlib.figure import Figure
 
     row = Figure(figsize=(width, height), layout="constrained").subplots(1, count, squeeze=False)[0]
@@ -18,7 +18,7 @@ def panels(count: int = 1, *, width: float = 7, height: float = 3) -> list[Any]:
 
 
 def as_label(text: object) -> str:
-    """matplotlib reads `$x$` as a formula, and leaves a label with a leading underscore out of its legend."""
+    """Escape a label, since matplotlib reads `$x$` as a formula and hides legend labels that start with `_`."""
     return "\u200b" * str(text).startswith("_") + str(text).replace("$", r"\$")
 
 

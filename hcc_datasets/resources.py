@@ -1,4 +1,4 @@
-"""Files that lie at the top of the repository, and inside the package once it is built."""
+"""Read data files, which are at the top of the repository in a clone and inside the package once it is built."""
 
 from pathlib import Path
 

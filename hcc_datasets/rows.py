@@ -15,6 +15,7 @@ from hcc_datasets.errors import HCCError
 Address = tuple[str | int, ...]
 Row = Mapping[str, Any]
 BATCH_ROWS = 250
+# Half of a UTF-16 surrogate pair, such as "\ud83d".
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -27,7 +28,7 @@ def spell(path: Address) -> str:
 
 
 def strings(value: Any, path: Address = ()) -> Iterator[tuple[Address, str]]:
-    """Every string in `value`, at any depth."""
+    """Yield every string in `value`, at any depth, with its address."""
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, Mapping) or is_list(value):
@@ -36,7 +37,7 @@ def strings(value: Any, path: Address = ()) -> Iterator[tuple[Address, str]]:
 
 
 def replaced(value: Any, path: Address, new: object) -> Any:
-    """`value` with `new` at `path`. The containers on the way are copied, so the original stays as it was."""
+    """Return a copy of `value` with `new` at `path`. Only the containers along the path are copied."""
     if not path:
         return new
     copy: Any = dict(value) if isinstance(value, Mapping) else list(value)
@@ -45,12 +46,15 @@ def replaced(value: Any, path: Address, new: object) -> Any:
 
 
 def is_text(value: object) -> bool:
-    """Half of a surrogate pair, which broken JSON can leave in a string, is no text: it cannot be stored."""
+    """Return whether `value` is a string that can be stored. Broken JSON can leave half a surrogate pair in one."""
     return isinstance(value, str) and not _SURROGATE.search(value)
 
 
 def as_text(value: Any) -> str:
-    """Numbers as a person writes them: AMC's gold is stored as 27.0."""
+    """Return a value as stripped text, or "" if it is neither text nor a number.
+
+    A list of one item is unwrapped. Whole numbers lose their ".0", since AMC stores the answer 27 as 27.0.
+    """
     if is_list(value) and len(value) == 1:
         return as_text(value[0])
     if isinstance(value, float):

@@ -1,4 +1,4 @@
-"""Write files so that a kill or a full disk never leaves half of one under its name."""
+"""Write files atomically, so that an interruption or a full disk never leaves a half-written file in place."""
 
 import json
 import math
@@ -46,7 +46,7 @@ def write_lines(path: Path, rows: Iterable[Any]) -> None:
 
 
 class LineFiles(ExitStack):
-    """JSON Lines files that are written side by side, and that replace all those in their folder."""
+    """Writes several JSON Lines files at once. Any `.jsonl` files already in the folder are deleted first."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ def _line(row: Any) -> bytes:
 
 
 def _storable(value: Any) -> Any:
-    """JSON has no NaN, and would drop the names of a named tuple."""
+    """Return `value` ready for JSON: NaN and infinity become null, and named tuples become objects."""
     if isinstance(value, Mapping) or hasattr(value, "_asdict"):
         return {
             key: _storable(item) for key, item in (value if isinstance(value, Mapping) else value._asdict()).items()

@@ -1,1 +1,1 @@
-"""Clean a whole corpus: the output folder, its card, and pushing it to the Hub."""
+"""Clean a whole corpus, write the output folder and its dataset card, and push them to the Hub."""

@@ -1,4 +1,4 @@
-"""The card of a cleaned corpus, and its plot of lengths."""
+"""Write the dataset card of a cleaned corpus, and its plot of reasoning lengths."""
 
 from huggingface_hub import DatasetCard, DatasetCardData
 from jinja2 import Environment, StrictUndefined
@@ -14,7 +14,7 @@ TAGS = ["hcc-datasets", "chain-of-thought"]
 
 
 def section(manifest: Manifest, splits: list[str], tally: Tally, *, title: str, plot: str, records: str) -> str:
-    # Markdown has no escaping that Jinja knows, so the template passes every name through `code`.
+    # Jinja cannot escape Markdown, so the template passes every name through `code`.
     environment = Environment(undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"code": code, "number": "{:,}".format, "share": "{:.1%}".format}
     return environment.from_string(read_resource("dataset_cards/corpus.md")).render(

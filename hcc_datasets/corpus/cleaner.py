@@ -1,4 +1,4 @@
-"""Cut every trace of a row where it stands."""
+"""Cut every trace in a row in place, keeping the row's columns and structure."""
 
 import math
 import os
@@ -39,19 +39,22 @@ class Cleaned(NamedTuple):
 
 
 class Cleaner:
-    """Rewrites traces in place, for `Dataset.map` and Ray Data's `map_batches`. `clean_dataset` is the usual way in.
+    """Cuts traces in place, for `Dataset.map` and Ray Data's `map_batches`. Most callers want `clean_dataset`.
 
     Args:
-        cutter: An `HCCCutter`, or what one is made from: a Hub name, a folder or an `HCCModel`.
+        cutter: An `HCCCutter`, or a Hub name, a folder or an `HCCModel` to build one from.
         only: Cut just the rows with these values, as in `{"domain": "math"}` or `{"source": ["a", "b"]}`.
         programming: Cut programming tasks too.
-        answer_first: "keep", "excise" or "drop" what `answer_first_rule` flags. It is counted either way.
-        answer_first_rule: "given", or the paper's "first_line".
-        only_correct: Cut just the traces whose answer matches gold.
-        gold_column: By default, detected.
-        tokenizer: The student's, or its name. Savings and token-count columns are then counted with it.
+        answer_first: What to do when a trace states its answer before deriving it: "keep" it, "excise" (delete) that
+            statement, or "drop" the row. Such traces are counted in every case.
+        answer_first_rule: How to find such traces. "given" looks for a given answer, one stated without derivation.
+            "first_line" is the rule of Lee et al.: it flags the line where the answer's string first occurs, if that
+            is in the first fifth of the reasoning.
+        only_correct: Cut just the traces whose answer matches the gold (known correct) answer.
+        gold_column: The column that holds the gold answer. By default it is detected.
+        tokenizer: The student model's tokenizer, or its name. It counts the savings and updates token-count columns.
         record_column: Add a column of this name that says what happened to each row.
-        options: Those of `HCCCutter`, such as `risk` and `response_column`.
+        options: Passed to `HCCCutter`, such as `risk` and `response_column`.
     """
 
     def __init__(
@@ -84,7 +87,7 @@ class Cleaner:
         self.layout: Layout | None = None
 
     def fitted(self, sample: Sequence[Row]) -> "Cleaner":
-        """A copy that reads every batch in the layout of `sample`, and that has checked its options against it."""
+        """Check the options against `sample`, and return a copy that reads every batch with the sample's layout."""
         if self.record_column in sample[0]:
             raise HCCError(f"There is a column {self.record_column!r} already. Give another record_column.")
         fitted = copy(self)
@@ -102,7 +105,8 @@ class Cleaner:
     def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
         if self.answer_first == "drop" and not self.record_column:
             raise HCCError(
-                "A map keeps every row. Give a record_column and filter by its status, or use clean_dataset."
+                "answer_first='drop' cannot remove rows inside a map. Give a record_column and filter by its status, "
+                "or use clean_dataset."
             )
         rows = to_rows(batch)
         return self.written_to(batch, rows, list(self.clean(rows, rank_in(indices_or_rank))))
@@ -121,7 +125,7 @@ class Cleaner:
     def clean(
         self, rows: Sequence[Row], rank: int | None = None, earlier: Sequence[Record] | None = None
     ) -> Iterator[Cleaned]:
-        """Each row's result, as soon as it is known. Probabilities in the `earlier` records are not computed again."""
+        """Yield each row's result as soon as it is ready, reusing any probabilities in the `earlier` records."""
         if not rows:
             return
         layout = self.layout_of(rows)
@@ -145,7 +149,10 @@ class Cleaner:
         return self.layout or self.cutter.columns.detect(rows)
 
     def cut(self, found: Found, prediction: Prediction | None) -> Cut:
-        """One trace's repairs. A trace that is left alone has no prediction."""
+        """Return what to delete from one trace: the text after its conclusion, and any early answer to be excised.
+
+        `prediction` is None for a trace that is left alone.
+        """
         trace, excised = found.trace, found.excision.deleted
         if isinstance(trace, Status):
             return Cut.left_alone(trace, found.exchange.response)
@@ -205,7 +212,7 @@ class Cleaner:
         return next((cut.status for each, cut in pairs if each is main), Status.MISSING.value)
 
     def _tokens(self, trace: Any, cut: Cut, prediction: Prediction) -> tuple[int, int]:
-        """The reasoning's tokens, and how many of them went."""
+        """Return the number of tokens in the reasoning, and how many of them were removed."""
         if self._student is None:
             return int(prediction.token_counts.sum()), cut.removed_tokens
         kept = delete_spans(trace.reasoning, [span.shifted(-trace.sentences[0].start) for span in cut.deleted])

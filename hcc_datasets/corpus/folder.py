@@ -1,4 +1,4 @@
-"""The output folder of `hcc clean`: shards, their records, and the marks of an unfinished run."""
+"""The output folder of `hcc clean`: its shards, their records, and the files that mark a run as unfinished."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -24,7 +24,7 @@ from hcc_datasets.traces.status import Status
 
 DATA, RECORDS, DROPPED, PLOT = "data", "records", "dropped", "lengths.png"
 _LOCK = ".lock"
-_NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to go on from its finished shards.\n"
+_NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to resume from its finished shards.\n"
 
 
 class Shard(NamedTuple):
@@ -50,7 +50,7 @@ class Folder:
         return folder
 
     def check_reuse(self, manifest: Manifest) -> None:
-        """Refuse a run in which this folder's probabilities would belong to other rows or traces."""
+        """Raise an error unless this folder's stored probabilities belong to the rows and cutter of `manifest`."""
         wanted = manifest.options
         options = replace(
             self.manifest.options,
@@ -73,10 +73,12 @@ class Folder:
             folder = cls.open(path)
             if differences := folder.manifest.differences(manifest):
                 raise HCCError(
-                    f"{path} holds a run with {'; '.join(differences)}. Give the same to go on, or another --output."
+                    f"{path} holds a run with {'; '.join(differences)}. "
+                    "Give the same settings to resume it, or another --output."
                 )
             if not folder.is_finished:
                 folder._mark_unfinished()
+                # A copy of the head (the small trained network) keeps the run usable if the shipped cutter changes.
                 save_head(model, path / CUTTER)
         return folder
 
@@ -100,7 +102,7 @@ class Folder:
         return is_marked and all(map(self.has, self.shards))
 
     def write(self, shard: Shard, batches: Iterable[tuple[pa.Table, pa.Table]]) -> None:
-        """`batches` pairs rows with their records."""
+        """Write one shard from `batches`, which are pairs of a table of rows and a table of their records."""
         with ExitStack() as stack:
             files = [stack.enter_context(atomically(self.path / part / shard.name)) for part in (DATA, RECORDS)]
             writers: list[pq.ParquetWriter] = []
@@ -116,7 +118,7 @@ class Folder:
                 for writer, table in zip(writers, tables, strict=True):
                     if table.num_rows:
                         writer.write_table(table)
-            # Before the shard itself appears, which is what marks it as done.
+            # Write the dropped rows first, because the shard counts as done as soon as its own files appear.
             if (aside := pa.concat_tables(dropped)).num_rows:
                 with atomically(self.path / DROPPED / shard.name) as file:
                     pq.write_table(aside, file)
@@ -127,19 +129,22 @@ class Folder:
                 yield from map(upgraded, batch.to_pylist())
 
     def tally(self, *splits: str) -> Tally:
-        """Of a finished run."""
+        """Return the totals of a finished run over `splits`, or over all splits by default."""
         totals = self.manifest.totals or {}
         return sum((Tally.from_dict(totals[split]) for split in splits or totals), Tally())
 
     @property
     def kept_splits(self) -> list[str]:
-        """Of a finished run, those with a row left: `load_dataset` fails on an empty one."""
+        """Return the splits of a finished run that still have rows, since `load_dataset` fails on an empty split."""
         return [
             split for split in self.manifest.source["splits"] if set(self.tally(split).rows) != {Status.DROPPED.value}
         ]
 
     def finish(self) -> "Folder | None":
-        """Write the totals and the card, if every shard is there. Of several processes, only one gets a folder."""
+        """Write the totals and the card once every shard is done, and return the finished folder.
+
+        Return None if shards are missing or the run has already finished, so that only one process gets the folder.
+        """
         with FileLock(self.path / _LOCK):
             if Folder.open(self.path).is_finished or not all(map(self.has, self.shards)):
                 return None
@@ -157,7 +162,7 @@ class Folder:
         return finished
 
     def _upgrade_records(self, shard: Shard) -> None:
-        """A run that began in an earlier format ends with records of one schema."""
+        """Rewrite a shard's records if they are in an older format, so that all shards share one schema."""
         if pq.read_schema(self.path / RECORDS / shard.name).names != STORED_RECORD.names:
             table = pa.Table.from_pylist(list(self.records(shard)), STORED_RECORD)
             with atomically(self.path / RECORDS / shard.name) as file:
@@ -165,7 +170,7 @@ class Folder:
 
     def _mark_unfinished(self) -> None:
         write_text(self.path / UNFINISHED, _NOT_DONE)
-        # `load_dataset` would open the shards that are there. This makes it fail, on a name that says why.
+        # Stop `load_dataset` from loading a partial corpus: point it at a missing file whose name explains why.
         missing = {"train": "UNFINISHED-run-the-same-hcc-clean-command-again.parquet"}
         write_text(
             self.path / "README.md", cards.card_text(_NOT_DONE, configs=[cards.config_entry("default", missing)])

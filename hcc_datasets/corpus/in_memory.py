@@ -1,4 +1,4 @@
-"""`clean_dataset`: a dataset in, the same dataset with its traces cut out."""
+"""`clean_dataset`, which cuts the traces of a Hugging Face dataset without writing an output folder."""
 
 import sys
 import warnings
@@ -20,9 +20,9 @@ _SCRATCH = "hcc_scratch_record"
 def clean_dataset(
     dataset: AnyDataset, cutter: Any = None, *, num_proc: int | None = None, **options: Any
 ) -> AnyDataset:
-    """`dataset` with every trace, and every copy of one, cut in place. Columns, types and row order stay.
+    """Return `dataset` with every trace, and every copy of one, cut in place. Columns, types and row order are kept.
 
-    `cutter` and `options` are those of `Cleaner`. A streaming dataset is cleaned as it is read.
+    `cutter` and `options` are passed to `Cleaner`. A streaming dataset is cleaned as it is read.
     """
     return _clean(dataset, Cleaner(cutter, **options), num_proc)
 
@@ -68,7 +68,7 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
 def _map(dataset: Any, cleaner: Cleaner, **options: Any) -> Any:
     if dataset.features is None:
         return dataset.map(cleaner, batched=True, batch_size=BATCH_ROWS)
-    # As Arrow tables, so that the columns that hold no trace are never converted, and cannot change on the way.
+    # Map over Arrow tables, so that columns without traces are passed through and cannot be changed by a conversion.
     features = Features({**dataset.features, **({cleaner.record_column: RECORD} if cleaner.record_column else {})})
     tables = dataset.with_format("arrow")
     return tables.map(cleaner, batched=True, batch_size=BATCH_ROWS, features=features, **options).with_format(None)

@@ -16,17 +16,17 @@ from hcc_datasets.names import public_name
 from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.storage import write_json
 
-# Format 1 lacks the answer-first options and records, and format 2 the risk groups. They then take their defaults.
+# Format 1 lacks the answer-first options and records, and format 2 the risk groups. Missing fields get defaults.
 FORMAT_VERSION = 3
 MANIFEST, CUTTER = "manifest.json", "cutter"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything besides the source and the cutter that decides the output. Each is named as its flag."""
+    """The options that affect the output, apart from the source and the cutter. Each is named after its flag."""
 
     risk: float | None = DEFAULT_RISK
-    """None stands for the cutter's own, here and in `decision`. A manifest stores what that was."""
+    """None, here and in `decision`, means the cutter's own default. A manifest stores the value that was used."""
     keep_check: bool = False
     decision: str | None = "risk"
     dtype: str | None = None
@@ -51,16 +51,16 @@ class Settings:
 @dataclass(frozen=True)
 class Manifest:
     source: dict[str, Any]
-    """`names`, `config`, `commit`, `licence`, `digest`, and the rows of each of its `splits`."""
+    """`names`, `config`, `commit`, `licence`, `digest`, and `splits`, which gives each split's number of rows."""
     cutter: dict[str, Any]
-    """`name`, which is null for the shipped one, and `digest`."""
+    """`name`, which is null for the cutter shipped with the package, and `digest`."""
     options: Settings
     package_version: str
     notes: list[str] = field(default_factory=list)
     totals: dict[str, Any] | None = None
-    """The counts of each split. Null until the run has finished."""
+    """The totals of each split. It is null until the run has finished."""
     measured_risks: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each risk group, the cutter's `labelled` traces and how many of them this risk cuts too early."""
+    """For each kind of trace, the number of `labelled` traces and how many of them this risk setting cuts too early."""
 
     @classmethod
     def of(
@@ -107,7 +107,7 @@ class Manifest:
         write_json(folder / MANIFEST, {"hcc_format_version": FORMAT_VERSION, **asdict(self)})
 
     def differences(self, other: "Manifest") -> list[str]:
-        """How `other` would give another output than this one."""
+        """Return a phrase for each difference that would make `other` produce a different output."""
         found = [
             f"{_flag(name)} {old!r} and not {new!r}"
             for name, old in asdict(self.options).items()
@@ -133,7 +133,10 @@ class Manifest:
 
 
 def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, str | None]:
-    """If the name would now load other weights, as for an earlier release's default, name the folder's own copy."""
+    """Return the cutter's name and digest.
+
+    If the name now loads different weights, as an earlier release's default does, name the folder's own copy instead.
+    """
     name, found = public_name(name), digest(cutter.model)
     is_another = name in (None, *PRESETS) and found != digest(load_cutter(name))
     return {"name": f"./{CUTTER}" if is_another else name, "digest": found}

@@ -1,4 +1,4 @@
-"""Push a cleaned corpus to the Hub, beside the splits and the card text that are already there."""
+"""Push a cleaned corpus to the Hub, keeping the other splits and the card text that are already there."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,14 +26,14 @@ class Destination:
 
     @classmethod
     def open(cls, repo_id: str, source: Source, *, private: bool) -> "Destination":
-        """Checks the token, so call this before the work."""
+        """Create or open the repository. This checks the Hub token, so call it before the cleaning starts."""
         if source.commit and repo_id.lower() == source.names[0].lower():
             raise HCCError(f"Pushing to {repo_id!r} would overwrite the source. Give another name.")
         name = open_repository(HfApi(), repo_id, repo_type="dataset", private=private or None)
         return cls(name, source.config or "default") if name == repo_id else cls.open(name, source, private=private)
 
     def check(self, schema: pa.Schema, splits: list[str]) -> None:
-        """The splits of a config are loaded with one schema, so those that stay must have ours."""
+        """Raise an error if a split that stays in the repository does not match `schema`: a config has only one."""
         with explain_hub(self.repo_id):
             kept = self._other_splits(self._card(), splits)
         for split, files in kept.items():
@@ -44,7 +44,7 @@ class Destination:
                 )
 
     def push(self, folder: Folder) -> str:
-        """The card goes last: until then it lists what was there before."""
+        """Upload a finished folder and return its URL. The card goes last, so it never lists missing splits."""
         api, splits = HfApi(), folder.kept_splits
         slug = quote(self.config, safe="")
         data, ours = (DATA if self.config == "default" else slug), f"{_OURS}/{slug}"
@@ -103,7 +103,8 @@ class Destination:
             configs["default"] = cards.config_entry("default", implicit)
         entry = configs.get(self.config, {})
         listed = entry.get("data_files", [])
-        if isinstance(listed, list) and all(isinstance(item, dict) for item in listed) and "data_dir" not in entry:
+        is_listed_by_split = isinstance(listed, list) and all(isinstance(item, dict) for item in listed)
+        if is_listed_by_split and "data_dir" not in entry:
             paths = {item["split"]: item["path"] for item in listed}
         else:
             paths = names(self._present(card, self.config))

@@ -1,4 +1,4 @@
-"""Answer-first rates over a corpus."""
+"""Measure how often the traces of a corpus state their answer before deriving it."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,23 +14,29 @@ from hcc_datasets.rows import Row, batched
 
 @dataclass(frozen=True)
 class Rates:
-    """A rate with nothing to divide by is NaN."""
+    """Counts and rates of answer-first traces. A rate whose denominator is zero is NaN."""
 
     chains: int
+    """The number of traces."""
     without_string: int
-    """Chains in which the answer's string never occurs. `answer_first` leaves them out, as the published rates do."""
+    """Traces in which the answer's string never occurs. `answer_first` leaves them out, as the published rates do."""
     answer_first: float
+    """The share of traces in which the answer's string occurs in the first fifth of the reasoning."""
     given: float
-    """Of the chains that could be read. NaN with `statistic_only`."""
+    """The share of readable traces with a given answer, one stated without derivation. NaN with `statistic_only`."""
     with_reference: int
     echo: float
-    """Of the chains with a reference solution."""
+    """Among the traces that have a reference solution, the share that quote it early in their reasoning."""
 
 
 def answer_first_rate(rows: Iterable[Row], **options: Any) -> Rates:
-    """Of a dataset or any rows. Their `afr_*` columns are used, unless there are options for `AnswerFirst`."""
+    """Return the answer-first rates of a dataset or any iterable of rows.
+
+    Existing `afr_*` columns are reused. If there are none, or if `options` for `AnswerFirst` are given, the rows are
+    measured first.
+    """
     if isinstance(rows, DatasetDict | IterableDatasetDict):
-        raise HCCError(f"A rate is for one split. Choose one of: {', '.join(map(str, rows))}.")
+        raise HCCError(f"Rates are measured on one split at a time. Choose one of: {', '.join(map(str, rows))}.")
     chains = with_string = first = read = given = with_reference = echoes = 0
     for row in _measured(rows, options):
         chains += 1

@@ -1,4 +1,8 @@
-"""What happened to each row, and the totals over many."""
+"""The record of what happened to each row, and the totals over many rows.
+
+`given` refers to a given answer, one that a trace states without derivation. `answer_first` is the published substring
+rule: the answer's string occurs in the first fifth of the reasoning.
+"""
 
 import math
 from bisect import bisect_right
@@ -44,7 +48,7 @@ RECORD = Features(
 )
 STORED_RECORD = Features({"row": Value("int64"), **RECORD}).arrow_schema
 _COUNTERS = ("rows", "traces", "risk_groups")
-# Four bins a doubling, from 16 to a million tokens.
+# Histogram edges, with four bins per doubling, from 16 to a million tokens.
 LENGTH_EDGES = [round(2 ** (step / 4)) for step in range(16, 81)]
 
 
@@ -53,7 +57,7 @@ def stored_spans(spans: Iterable[Span]) -> list[dict[str, int]]:
 
 
 def upgraded(record: Record) -> Record:
-    """A record of any format, as one of today's."""
+    """Return a record in the current format, with defaults for the fields that older formats lack."""
     traces = [{"afr_position": math.nan, "given": [], **trace} for trace in record["traces"]]
     added = {"answer_first": False, "given": False, "multiple_choice": False, "risk_groups": []}
     return {**added, **record, "traces": traces}
@@ -75,7 +79,7 @@ class Tally:
     answer_first: int = 0
     given: int = 0
     multiple_choice: int = 0
-    """Of the rows that either rule flags, those whose question lists options."""
+    """The number of multiple-choice rows among those that either answer-first rule flags."""
     lengths_before: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
     lengths_after: list[int] = field(default_factory=lambda: [0] * (len(LENGTH_EDGES) - 1))
 
@@ -143,8 +147,8 @@ class Tally:
             )
         if count := self.traces[Status.RISK_UNMEASURED.value]:
             notes.append(
-                f"{count:,} traces were left alone, since the cutter has too few labelled traces like them to vouch "
-                "for this risk. Give a higher risk, or calibrate on such traces with `hcc train --recalibrate`."
+                f"{count:,} traces were left alone, since the cutter has too few labelled traces like them to support "
+                "this risk. Give a higher risk, or calibrate on such traces with `hcc train --recalibrate`."
             )
         if self.multiple_choice:
             notes.append(

@@ -1,4 +1,4 @@
-"""`hcc clean` from start to end: open the source, claim the folder, clean the shards, finish."""
+"""Run `hcc clean` from start to end: open the source, set up the output folder, clean the shards and report."""
 
 import errno
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -49,7 +49,7 @@ class Job:
             destination.check(corpus.schema, list(corpus.sizes))
         with _explain_full_disk(self.output):
             folder = Folder.claim(self.output, manifest, cleaner.cutter.model)
-            # The last rank to finish reports and pushes. For a run that had finished already, rank 0 does.
+            # The last rank to finish reports and pushes. If the run had already finished, rank 0 does so.
             finished = folder if folder.is_finished and self.worker.rank == 0 else None
             if done := sum(map(folder.has, folder.shards)):
                 self.say(f"{done:,} of {len(folder.shards):,} shards are done already.")
@@ -68,7 +68,7 @@ class Job:
         return Cleaner(model, **self.settings.for_cleaner(), **self.hardware)
 
     def _open_source(self, cleaner: Cleaner) -> tuple[Corpus, Cleaner, Manifest]:
-        """Read the source through, detect its layout, and describe the run. Nothing is written yet."""
+        """Scan the source, detect its layout and build the manifest. Nothing is written to the output yet."""
         is_read_remotely = self.streaming or self.settings.limit
         corpus = Corpus.scan(self.source if is_read_remotely else self.source.downloaded(), self.settings.limit)
         sample = corpus.sample()
@@ -109,6 +109,6 @@ def _explain_full_disk(output: Path) -> Iterator[None]:
         if error.errno not in _NO_ROOM:
             raise
         raise HCCError(
-            f"There is no room to write to {output} ({error.strerror}). Free some, and run the same command again: "
-            "it resumes from the finished shards."
+            f"There is no room to write to {output} ({error.strerror}). Free some space and run the same command "
+            "again: it resumes from the finished shards."
         ) from None

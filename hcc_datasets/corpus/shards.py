@@ -28,7 +28,7 @@ class Worker:
 
 
 class Progress:
-    """Rows, tokens a second and time left."""
+    """A progress bar that shows the rows done, tokens per second and the time left."""
 
     def __init__(self, worker: Worker, *, done: int, total: int) -> None:
         label = f"Cleaning (rank {worker.rank})" if worker.world_size > 1 else "Cleaning"
@@ -42,7 +42,7 @@ class Progress:
 
 
 def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worker, earlier: Folder | None) -> None:
-    """Write the worker's shards that are not there yet. `earlier` holds probabilities for the same shards."""
+    """Clean and write this worker's missing shards. `earlier` is a finished run whose probabilities are reused."""
     share = worker.share(folder)
     left = [shard for shard in share if not folder.has(shard)]
     if not left:
@@ -67,7 +67,7 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
 
 
 def _pieces(corpus: Corpus, split: str, shards: Sequence[Shard]) -> Iterator[tuple[Shard, pa.Table]]:
-    """The rows of `shards`, in batches that do not depend on which other shards are asked for."""
+    """Yield (shard, batch) pairs. A shard's batches are the same whichever other shards are asked for."""
     ends = [shard.rows.stop for shard in shards]
 
     def overlapping(rows: range) -> Iterator[Shard]:

@@ -1,4 +1,4 @@
-"""Count in a student's tokens, and find the columns whose counts a cut makes stale."""
+"""Count tokens with the student model's tokenizer, and find the token-count columns that a cut makes out of date."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,13 @@ from hcc_datasets.layouts.detection import Layout
 from hcc_datasets.layouts.exchanges import Exchange, turn_texts
 from hcc_datasets.rows import Row, is_list, is_text
 
+# The name of a column that counts tokens, such as "num_tokens" or "token_count".
 _COUNT = re.compile(r"(?:^|_)(?:n|num)?(?:tokens|token_?(?:count|len|length|num)s?)(?:_|$)", re.I)
+# A word that shows that a cut does not change the count, such as "prompt" in "prompt_tokens".
 _UNAFFECTED = re.compile(r"prompt|input|question|problem|instruction|system|answer|max|min|budget|limit|hcc_", re.I)
+# A word that shows that the count covers only the reasoning, such as "think" in "thinking_tokens".
 _OF_REASONING = re.compile(r"reason|think|thought|cot", re.I)
+# A word that shows that the count covers the whole response, such as "completion" in "completion_tokens".
 _OF_RESPONSE = re.compile(r"generat|completion|response|output|assistant", re.I)
 
 
@@ -35,14 +39,17 @@ def count_columns(row: Row) -> list[str]:
 
 
 def recount(tokenizer: PreTrainedTokenizerBase, layout: Layout, row: Row) -> dict[str, int]:
-    """New values for a row's counts. Their names say what they count; the markup of a chat template is left out."""
+    """Return new values for a row's token-count columns.
+
+    Each column's name decides which text is counted. No chat template is applied, so its markup is not added.
+    """
     main = layout.main(row)
     names = [name for name in count_columns(row) if _is_count(row[name])]
     return {name: count(tokenizer, _counted(name, main, row)) for name in names if main.text}
 
 
 def warnings_about(rows: Sequence[Row], *, recounted: bool) -> list[str]:
-    """What a sample of rows holds that will no longer describe them after a cut."""
+    """Return a warning for each column in a sample of rows that will be out of date after a cut."""
     notes = []
     for name in count_columns(rows[0]):
         values = [row[name] for row in rows if row[name] is not None]

@@ -1,4 +1,7 @@
-"""Which of a row's traces go to the cutter, and what the answer-first rules say of them before the cut."""
+"""Choose which of a row's traces go to the cutter, and apply the answer-first rules to them before the cut.
+
+Those rules flag a trace that states its answer before deriving it. The gold answer is the row's known correct one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,14 +26,14 @@ class Found(NamedTuple):
     exchange: Exchange
     trace: Trace | Status
     key: Key | None = None
-    """What the model reads for it. Traces with the same key are computed once."""
+    """The question, reasoning and reply that the model reads. Traces with the same key are scored only once."""
     position: Position = Position()
     excision: Excision = Excision()
     original: Trace | None = None
-    """The row's first trace with this reasoning. Its cut is that of every copy."""
+    """The row's first trace with this reasoning. Every copy gets the same cut as this one."""
 
     def after(self, status: str) -> "Found":
-        """An open-ended trace shows only once the cutter has read it. It then counts as any row that is left alone."""
+        """Mark this trace as left alone if the cutter found it open-ended, which is not known before it has run."""
         return Found(self.exchange, Status.OPEN_ENDED) if status == Status.OPEN_ENDED.value else self
 
 
@@ -50,14 +53,14 @@ class Triage:
     def check(self, layout: Layout, sample: Sequence[Row]) -> None:
         self.selection.check(sample[0])
         if not any(find_gold(row, layout, self.gold_column).text for row in sample) and self.grader:
-            raise HCCError("Found no gold answers to tell the correct traces by. Name them with --gold-column.")
+            raise HCCError("Found no gold answers to grade the traces against. Name their column with --gold-column.")
 
     def find(self, layout: Layout, row: Row) -> list[Found]:
         exchanges = layout.exchanges(row)
         if not self.selection.has(row):
             return [Found(exchange, Status.NOT_SELECTED) for exchange in exchanges]
         gold = find_gold(row, layout, self.gold_column).text
-        # Copies share the first one's fate, though each may have the question in other words, or lack the reply.
+        # Copies are treated like the first trace, even if they word the question differently or lack the reply.
         fates: dict[str, Trace | Status] = {}
         found = []
         for exchange in exchanges:

@@ -1,1 +1,1 @@
-"""Decide whether a response ends on the gold answer."""
+"""Check a response's final answer against the gold (known correct) answer."""

@@ -1,4 +1,4 @@
-"""Whether a response ends on the gold answer. It works from any thread and cannot hang."""
+"""Check a response's final answer against the gold (known correct) answer, from any thread and with a time limit."""
 
 import json
 import os
@@ -19,17 +19,23 @@ from hcc_datasets.traces.delimiters import reply_of
 from hcc_datasets.traces.trace import MAX_CHARACTERS
 
 DEFAULT_TIMEOUT = 5.0
+# A plain decimal, such as "-3.5" or ".5".
 _DECIMAL = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
+# A number that may also have thousands separators or a denominator, such as "1,200" or "3/4".
 _NUMBER = r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|(?<![\w.])\.\d+)(?:/\d+)?"
-# With one of these beside it, a number is only a part of the answer.
+# Words that show that the number next to them is only part of the answer, such as "million".
 _MORE = r"(?:pi|sqrt|root of|squared|cubed|hundred|thousand|[mb]illion|dozen|negative|minus|or|and)"
+# A sign that the answer is more than a bare number, such as "3 million" or the "^" of "2^n".
 _IS_A_PART = re.compile(rf"[\\^√π]|\d {_MORE}\b|\b{_MORE}\W{{1,2}}\d")
+# A number followed by an ordinary word, such as "about 42 dollars".
 _LEADING_NUMBER = re.compile(rf"(?:about |exactly )?\\?\$?({_NUMBER})[*$]*[,;]? (?!{_MORE}\b)[a-z]{{2,}}\b")
-# A statement has lost the dollar signs at its ends.
+# A LaTeX formula, such as "\(x + 1\)". Answer statements arrive without their outer dollar signs, so "x$" matches too.
 _FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]*[^$ ])\$|(?<=\s)\$([^$]+)(?:\$|\Z)")
+# What separates the formulas in a list, such as ", and ".
 _LISTS = re.compile(r",? (?:(?:and|or) )?")
+# A multiple-choice answer, with or without the option's text, such as "B" or "(B) 42".
 _LETTERED = re.compile(r"\(?([A-J])(?:\)?|\) (.+))")
-# As mathematics, "east" and "seat" are the same product.
+# An answer in words, such as "north east". Compared as text, since math-verify reads "east" and "seat" as equal.
 _WORDS = re.compile(r"[^\W\d_]{3,}(?:[ -][^\W\d_]+)*|no", re.I)
 _SHORT_REPLY = 40
 _ROUNDING = Decimal("5e-7")
@@ -46,7 +52,7 @@ class Verdict(Enum):
 
 
 class Grader:
-    """Compares mathematics with math-verify, in a process that ends itself when a comparison takes too long."""
+    """Grades responses. math-verify runs in a separate process, which exits if a comparison exceeds `timeout`."""
 
     def __init__(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
         require("grade", "math_verify")
@@ -56,7 +62,11 @@ class Grader:
         self._owner = os.getpid()
 
     def grade(self, response: object, *, gold: object, reply: str | None = None, truncated: bool = False) -> Verdict:
-        """`reply` is for reasoning in a field of its own, and `truncated` for an output that hit its token limit."""
+        """Return the verdict on the final answer of `response`.
+
+        Pass `reply` if `response` holds only the reasoning and the reply is stored separately. Pass `truncated=True` if
+        generation stopped at its token limit.
+        """
         if not (expected := bare_answer(as_text(gold))):
             return Verdict.BAD_GOLD
         if truncated:
@@ -78,7 +88,7 @@ class Grader:
         elif _WORDS.fullmatch(gold):
             same = answer.strip(".").casefold() == gold.casefold()
         elif re.fullmatch(_DECIMAL, answer) and re.fullmatch(_DECIMAL, gold):
-            # math-verify rounds to six places, at which all small numbers are alike.
+            # math-verify rounds to six places, which would make all very small numbers equal.
             same = abs(Decimal(answer) - Decimal(gold)) <= min(_ROUNDING, abs(Decimal(gold)) / 1000)
         elif answer.split() == gold.split():
             same = True
@@ -96,7 +106,7 @@ class Grader:
                 if verdict := process.stdout.readline().strip():
                     return Verdict(verdict)
             except BaseException:
-                # After Ctrl-C, this verdict would be read as the next one's.
+                # After Ctrl-C, the unread verdict would be mistaken for the result of the next comparison.
                 process.kill()
                 process.wait()
                 raise
@@ -123,7 +133,7 @@ def _restore(timeout: float) -> Grader:
 
 
 def _without_words(statement: str) -> str:
-    """The number of `42 dollars`, or the first formula and those that are listed with it."""
+    """Strip the prose from a stated answer: return the 42 of `42 dollars`, or the first list of formulas."""
     if number := _LEADING_NUMBER.match(statement):
         return number[1]
     formulas: list[re.Match[str]] = []
@@ -135,7 +145,12 @@ def _without_words(statement: str) -> str:
 
 
 def _answer_in(text: str, *, follows_reasoning: bool) -> str:
-    """The last box, else the last `the answer is`. Prose may hold any number, so only a reply may mark none."""
+    """Return the answer in `text`, or "" if there is none.
+
+    The last box is preferred, then the last statement such as `the answer is`. An unmarked answer is looked for only in
+    a reply that follows reasoning, because other prose may end on any number. Other text counts only if it is nothing
+    but a number or an option letter.
+    """
     if box := last_box(text):
         return bare_answer(box.text)
     if statement := last_statement(text):

@@ -1,4 +1,4 @@
-"""The process in which `Grader` runs math-verify: a pair of answers in on each line, a verdict out."""
+"""The process in which `Grader` runs math-verify. It reads one pair of answers per line and prints one verdict."""
 
 import faulthandler
 import json
@@ -8,7 +8,7 @@ import sys
 def compare(answer: str, gold: str) -> str:
     from math_verify import LatexExtractionConfig, parse, verify
 
-    # Bare LaTeX parses to its first number or to nothing, so both sides are wrapped.
+    # Bare LaTeX parses to its first number or to nothing, so both sides are wrapped in a box.
     options = {"fallback_mode": "no_fallback", "parsing_timeout": None}
     expected, found = (parse(f"$\\boxed{{{text}}}$", [LatexExtractionConfig()], **options) for text in (gold, answer))
     if not expected:
@@ -19,7 +19,7 @@ def compare(answer: str, gold: str) -> str:
 def main(timeout: float) -> None:
     print(compare("1/2", "0.5"), flush=True)
     for line in sys.stdin:
-        # The watchdog needs no interpreter lock, so it also ends a power that is being computed in C.
+        # faulthandler's timer does not need the interpreter lock, so it can also stop C code, such as a huge power.
         faulthandler.dump_traceback_later(timeout, exit=True)
         print(compare(*json.loads(line)), flush=True)
         faulthandler.cancel_dump_traceback_later()

@@ -1,1 +1,1 @@
-"""Where a row keeps its question, its traces, copies of them and its gold answer."""
+"""Find where a row keeps its question, its traces, any copies of them and its gold (known correct) answer."""

@@ -15,7 +15,7 @@ def table_rows(table: pa.Table) -> list[Row]:
 
 
 def to_array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    """Not through datasets, whose Json feature reads the string "025" as a number."""
+    """Return `values` as an Arrow array. It bypasses datasets, whose Json feature reads "025" as a number."""
     if not has_json(kind):
         return pa.array(values, kind)
     encoded = [_at_json(value, kind, lambda part: json.dumps(part, ensure_ascii=False)) for value in values]
@@ -32,7 +32,7 @@ def _decode(column: pa.ChunkedArray) -> list[Any]:
 
 
 def _at_json(value: Any, kind: pa.DataType, convert: Callable[[Any], Any]) -> Any:
-    """`value` with `convert` applied to its parts of the JSON type."""
+    """Return `value` with `convert` applied to each part of it that has the JSON type."""
     if value is None or not has_json(kind):
         return value
     if isinstance(kind, pa.JsonType):

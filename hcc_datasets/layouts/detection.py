@@ -1,6 +1,7 @@
-"""Where a corpus keeps its questions and traces. The names decide first; a corpus is added by adding its names here.
+"""Detect which columns of a corpus hold its questions and traces.
 
-Whatever the values decide is decided row by row, so that a row reads the same in any batch.
+Column names are tried first, so to support a new corpus, add its names here. Anything that depends on the values is
+decided row by row, so that a row is read the same way in any batch.
 """
 
 import re
@@ -15,7 +16,8 @@ from hcc_datasets.traces.status import Status
 
 QUESTIONS = ("question", "problem", "instruction", "prompt", "query", "user", "input")
 CHATS = ("conversations", "messages", "conversation")
-# In the order in which a trainer takes them: trl prefers `conversations`, and then `completion`, to `messages`.
+# Column name patterns, in a trainer's order of preference:
+# trl prefers `conversations`, and then `completion`, to `messages`.
 TRACES = (
     "response",
     "conversations",
@@ -42,17 +44,18 @@ REASONINGS = {
     "thinking": _REPLIES,
     "reasoning": _REPLIES,
 }
-# Untagged traces under a name that means something else in other corpora, and the columns that must stand beside it.
+# Ambiguous names, read as untagged traces only if no other trace is found, and the other columns that each requires.
 LAST_RESORTS = {"solution": ("question", "answer"), "reasoning_content": (), "thinking": (), "reasoning": ()}
-# Nemotron's `reasoning` is no trace, but says whether there is one.
+# Nemotron's `reasoning` column is a flag that says whether the row has a trace.
 _FLAGS = {"on": True, "true": True, "off": False, "false": False}
+# Columns that hold system prompts or this package's own output, such as "system_prompt" or "hcc_response".
 _NEVER_TRACES = re.compile(r"system.*|developer|(?:hcc|afr)_.*")
 _NAME_THEM = "question_column= and response_column= (--question-column and --response-column)"
 
 
 @dataclass(frozen=True)
 class Place:
-    """A column of responses or, with `reply`, of bare reasoning."""
+    """A column that holds responses. If `reply` names another column, it holds only their reasoning."""
 
     column: str
     reply: str | None = None
@@ -78,13 +81,13 @@ class Place:
 @dataclass(frozen=True)
 class Layout:
     questions: tuple[str, ...]
-    """The columns that make up the question, wherever a response has none of its own."""
+    """The columns that make up the question. A response inside a chat uses the user's turn instead."""
     places: tuple[Place, ...]
-    """The one that a trainer would use comes first."""
+    """The columns that hold traces. The one that a trainer would use comes first."""
     others: tuple[str, ...] = ()
-    """Columns that hold a trace in those rows where it is marked as one."""
+    """The remaining columns. Their text counts as a trace only where tags or a reasoning field mark it as one."""
     trusted: tuple[str, ...] = ()
-    """Columns whose untagged text is a trace even beside a tagged one."""
+    """Columns whose untagged text counts as a trace even if the row also has a tagged trace."""
 
     def question(self, row: Row) -> object:
         parts = [read_question(row[column]) for column in self.questions]
@@ -93,7 +96,7 @@ class Layout:
         return "\n".join(part for part in parts if isinstance(part, str) and part)
 
     def exchanges(self, row: Row) -> list[Exchange]:
-        """All responses of a row, each once."""
+        """Return every response in a row with its question. Each position in the row is listed once."""
         question = self.question(row)
         found = [exchange for place in self.places for exchange in place.read(row, question)]
         # A prompt that is a chat can hold earlier answers.
@@ -110,7 +113,7 @@ class Layout:
         ]
 
     def main(self, row: Row, index: int | None = None) -> Exchange:
-        """The response that a trainer would use: a chat's last, or a list's first. `index` picks another of these."""
+        """Return the response that a trainer would use: a chat's last or a list's first, or the one at `index`."""
         found = self.exchanges(row)
         found = [exchange for exchange in found if exchange.path[0] == found[0].path[0]]
         if index is None:
@@ -118,7 +121,7 @@ class Layout:
         return found[index] if -len(found) <= index < len(found) else Exchange(None, None)
 
     def describe(self, rows: Sequence[Row]) -> str:
-        """What `rows` hold, in a sentence."""
+        """Return a phrase that says where `rows` keep their traces and questions."""
         found = [exchange for row in rows for exchange in self.exchanges(row)]
         traces = [exchange for exchange in found if exchange.text and not exchange.status]
         places = dict.fromkeys(re.sub(r"\[\d+\]", "[]", spell(exchange.path)) for exchange in traces)
@@ -129,8 +132,13 @@ class Layout:
         return f"traces in {where}" + (f"; questions in {' and '.join(questions)}" if questions else "")
 
     def _is_reply(self, exchange: Exchange, marked: list[Exchange], is_off: bool) -> bool:
-        """Untagged text is a reply or a reference solution in a row that marks its reasoning, or says it has none."""
-        if exchange.status or not exchange.text.strip() or not (marked or is_off) or exchange.is_marked:
+        """Return whether untagged text is a plain reply or a reference solution rather than a trace.
+
+        It is if the row marks its reasoning elsewhere (`marked`) or says that it has none (`is_off`). Text in a trusted
+        column stays a trace, unless it only repeats the reply of a marked trace.
+        """
+        is_untagged_text = not exchange.status and exchange.text.strip() and not exchange.is_marked
+        if not is_untagged_text or not (marked or is_off):
             return False
         if exchange.path[0] in self.trusted and not exchange.is_turn and not is_off:
             return exchange.text.strip() in map(_reply_of, marked)
@@ -168,12 +176,12 @@ class Columns:
 
     def __post_init__(self) -> None:
         if not isinstance(self.trace_index, int | None):
-            raise HCCError(f"trace_index is a position such as 0 or -1, not {self.trace_index!r}.")
+            raise HCCError(f"trace_index must be a position such as 0 or -1, not {self.trace_index!r}.")
         if self.reasoning and len(self.responses) > 1:
-            raise HCCError("A reasoning column has one reply. Name only that one as the response column.")
+            raise HCCError("A reasoning column pairs with one reply column. Name only that one as the response column.")
 
     def detect(self, rows: Sequence[Row], *, needs_question: bool = True) -> Layout:
-        """`rows` is a sample, of at least one row."""
+        """Return the layout of a corpus, given a sample of at least one of its rows."""
         names = list(rows[0])
         for name in (self.question, self.reasoning, *self.responses):
             if name and name not in names:
@@ -202,7 +210,7 @@ class Columns:
 
 
 def _find(names: Sequence[str], *patterns: str) -> list[str]:
-    """The columns that match, in the order of `patterns`."""
+    """Return the column names that match `patterns`, in the order of the patterns."""
     found = []
     for pattern in patterns:
         matches = sorted(name for name in names if re.fullmatch(pattern, name.strip().lower()))
@@ -227,7 +235,7 @@ def _pair(column: str, names: Sequence[str]) -> Place | None:
 
 
 def _usual_places(names: list[str]) -> list[Place]:
-    """Reasoning comes just before its reply, where that is a usual column too."""
+    """Return the trace columns with well-known names. A reasoning column comes just before its reply's column."""
     pairs = [pair for column in _find(names, *REASONINGS) if (pair := _pair(column, names))]
     places = []
     for column in _find(names, *TRACES):
@@ -242,7 +250,7 @@ def _guess_places(names: list[str], free: list[str], rows: Sequence[Row]) -> lis
     marked = [name for name in free if any(_marked(row, name, None) for row in rows)]
     if len(marked) > 1:
         raise HCCError(
-            f"The columns {' and '.join(marked)} each hold traces, under names that do not say which is trained on. "
+            f"The columns {' and '.join(marked)} each hold traces, and their names do not show which one to use. "
             "Choose with response_column= (--response-column, which can be repeated)."
         )
     resorts = [name for name, beside in LAST_RESORTS.items() if all(_find(names, other) for other in beside)]
@@ -254,7 +262,7 @@ def _guess_places(names: list[str], free: list[str], rows: Sequence[Row]) -> lis
 
 
 def _marked(row: Row, column: str, question: object) -> list[Exchange]:
-    """The traces in a column that no name vouches for."""
+    """Return the responses in a column that are marked as reasoning, by tags or by a field of their own."""
     found = read_value(row[column], (column,), question)
     return [each for each in found if not each.status and each.is_marked and not quotes_tags(each.text)]
 

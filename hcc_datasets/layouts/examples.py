@@ -1,4 +1,4 @@
-"""A corpus in any layout as plain examples: a question, and a response that holds its reasoning."""
+"""Read a corpus in any layout as plain examples: a question, and a response that includes its reasoning."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -20,9 +20,10 @@ class Example:
     question: str
     response: str
     gold: str
+    """The known correct answer, or "" if the row has none."""
     solution: str
     labels: dict[str, str]
-    """The columns that say where it comes from."""
+    """The values of the columns that say where the example comes from, such as `source`."""
 
     @property
     def id(self) -> str:
@@ -35,7 +36,7 @@ class Example:
 def read_examples(
     rows: Iterable[Row], columns: Columns, gold_column: str | None = None
 ) -> tuple[list[Example], Counter[str]]:
-    """Each row's main trace, and how many rows have none that is finished, by status. No other column goes along."""
+    """Return each row's main trace as an example, and the counts by status of rows with no usable trace or question."""
     examples, left_out = [], Counter[str]()
     for batch in batched(rows):
         layout = columns.detect(batch)

@@ -1,4 +1,4 @@
-"""Read the responses out of one value: a text, a list of texts, a chat, or a chat that is already rendered."""
+"""Read the responses in one cell: a text, a list of texts, a chat, or a chat rendered with its template."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,27 +17,30 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 USERS = ("user", "human")
 ASSISTANTS = ("assistant", "gpt", "model", "bot")
 
+# The start of a chat rendered with the ChatML template, such as "<|im_start|>user".
 _RENDERED = re.compile(r"\s*<\|im_start\|>(?:system|user)\b")
-# s1 may start the assistant's turn with its think marker, which is then part of the content.
+# One turn of such a chat, such as "<|im_start|>user\nHi<|im_end|>". The s1 corpus may open the assistant's turn with
+# "<|im_start|>think", in which case "think" is part of the content.
 _RENDERED_TURN = re.compile(r"<\|im_start\|>(?:(?=think\b)|(\w+)\s?)(.*?)(?:<\|im_end\|>|\Z)", re.S)
+# The start of a chat that was saved as a JSON or Python string, such as '[{"role":'.
 _SERIALISED = re.compile(r"""\s*\[\s*\{\s*["']\w+["']\s*:""")
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A question and its response as the row holds them, which need not be as text."""
+    """A question and its response as the row stores them. Either may be missing or may not be text."""
 
     question: object
     response: object
     """The value at `path`, which holds the reasoning."""
     path: Address = ()
     reply: str | None = None
-    """The reply, where it has a field of its own."""
+    """The reply, if it is stored separately from the reasoning."""
     within: Span | None = None
-    """The assistant's turn, where `response` is a whole rendered chat."""
+    """The span of the assistant's turn, if `response` is a whole rendered chat."""
     is_turn: bool = False
     status: Status | None = None
-    """Why it is left alone, where the layout already says so."""
+    """The reason to leave this response unchanged, if the layout alone shows one."""
 
     @property
     def text(self) -> str:
@@ -47,7 +50,7 @@ class Exchange:
 
     @property
     def is_marked(self) -> bool:
-        """Whether tags or a field of its own say that this is reasoning."""
+        """Return whether the text is marked as reasoning, by tags or by being stored apart from its reply."""
         return self.reply is not None or is_tagged(self.text)
 
     def parse(self) -> Trace | Status:
@@ -61,7 +64,7 @@ class Exchange:
 
 
 def read_value(value: Any, path: Address, question: object) -> Iterator[Exchange]:
-    """`question` stands in wherever the value holds none of its own."""
+    """Yield the exchanges in one cell. `question` is used for responses that have no question in the cell."""
     if is_chat(value):
         yield from _read_chat(value, path, question)
     elif is_list(value):
@@ -78,14 +81,14 @@ def read_value(value: Any, path: Address, question: object) -> Iterator[Exchange
 
 
 def read_question(value: Any) -> object:
-    """A prompt is a text, or a chat that ends on the user's question."""
+    """Return the question in a prompt: the last user turn of a chat, or otherwise the value itself."""
     if is_chat(value):
         return next((_text(_content(turn)[1]) for turn in value[::-1] if _role(turn) in USERS), None)
     return value
 
 
 def turn_texts(value: Any) -> list[object]:
-    """What each turn of a chat says; nothing if `value` is no chat."""
+    """Return the text of each turn of a chat, or an empty list if `value` is not a chat."""
     return [_text(_content(turn)[1]) for turn in value if is_turn(turn)] if is_chat(value) else []
 
 
@@ -126,7 +129,7 @@ def _read_turn(turn: Mapping[str, Any], path: Address, question: object) -> Iter
         reply = ""
     for name in REASONING_KEYS:
         thought = turn.get(name)
-        # An alias that repeats another field is a copy, and is rewritten as one.
+        # Skip a field that repeats reasoning already found. `rewrite` treats it as a copy and cuts it the same way.
         if isinstance(thought, str) and thought.strip() and all(thought != known for _, known in thoughts):
             thoughts.append(((*path, name), thought))
     for where, thought in thoughts:
@@ -158,7 +161,7 @@ def _content(turn: Mapping[str, Any]) -> tuple[str, Any]:
 
 
 def _chunks(content: Any, path: Address, kind: str) -> list[tuple[Address, str]]:
-    """The texts of one kind in a content, which is a string or a list of `{"type": kind, kind: ...}`."""
+    """Return the texts of one kind in a turn's content: a string, or a list of `{"type": kind, kind: ...}`."""
     if isinstance(content, str):
         return [(path, content)]
     return [

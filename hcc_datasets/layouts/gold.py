@@ -1,4 +1,4 @@
-"""Find a row's gold answer and reference solution, where it has them. No cut depends on either."""
+"""Find a row's gold (known correct) answer and its reference solution, if it has them. The cutter uses neither."""
 
 import ast
 import json
@@ -15,6 +15,7 @@ SOLUTIONS = ("ground_truth_solution", "solution")
 PROGRAMS = ("reference_solution", "canonical_solution", "ground_truth_solution", "code")
 _NESTED = ("expected_answer", "reference_answer", "ground_truth")
 _LONGEST_METADATA = 100_000
+# A line that starts like source code, such as "def solve(" or "#include".
 _PROGRAM = re.compile(r"^[ \t]*(?:def \w+\(|class \w+|import \w+|#include|function \w+\(|return\b)", re.M)
 
 
@@ -24,7 +25,10 @@ class Gold(NamedTuple):
 
 
 def find_gold(row: Row, layout: Layout | None = None, column: str | None = None) -> Gold:
-    """A column that is named, or called `gold`, is taken as it is. From the others, the bare answer."""
+    """Return the row's gold answer and the column that it came from. Both are empty if there is none.
+
+    `column`, or a column called `gold`, is used as it is. From any other column, only the bare answer is extracted.
+    """
     if column:
         return Gold(as_text(cell(row, column)), column)
     for name, text in _usual(row, layout, GOLDS):
@@ -39,13 +43,13 @@ def find_gold(row: Row, layout: Layout | None = None, column: str | None = None)
 
 
 def find_solution(row: Row, layout: Layout | None = None) -> str:
-    """A reference solution in prose. GSM8K keeps its own in `answer`."""
+    """Return the row's worked reference solution, or "" if it has none. GSM8K keeps it in `answer`."""
     found = _usual(row, layout, (*SOLUTIONS, "answer"))
     return next((text for name, text in found if name.lower() in SOLUTIONS or "\n#### " in text), "")
 
 
 def find_program(row: Row, layout: Layout | None = None, column: str | None = None) -> Gold:
-    """The reference solution of a programming task. Not `solution`, which OpenCodeReasoning lifts from the reply."""
+    """Return a programming task's reference code. `solution` is skipped: OpenCodeReasoning copies it from replies."""
     if column:
         return Gold(as_text(cell(row, column)), column)
     for name, text in _usual(row, layout, PROGRAMS + GOLDS):
@@ -55,7 +59,10 @@ def find_program(row: Row, layout: Layout | None = None, column: str | None = No
 
 
 def _usual(row: Row, layout: Layout | None, wanted: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """Dolphin-R1's `answer` is the reply and LIMO's `solution` the trace, so what the layout reads is passed over."""
+    """Yield the name and text of each `wanted` column that has a value.
+
+    Columns that the layout reads are skipped: Dolphin-R1's `answer` is the reply, and LIMO's `solution` is the trace.
+    """
     taken = {name for place in layout.places for name in (place.column, place.reply)} if layout else set()
     names = {name.strip().lower(): name for name in row if name not in taken}
     return ((names[key], text) for key in wanted if key in names and (text := as_text(row[names[key]])))
@@ -71,7 +78,7 @@ def _nested(row: Row) -> Iterator[tuple[str, str]]:
 
 
 def _parsed(value: object) -> object:
-    """Nemotron's metadata is JSON, and s1K's a Python dict."""
+    """Parse metadata that was saved as a string: JSON in Nemotron, and a Python dict in s1K."""
     if isinstance(value, str) and len(value) <= _LONGEST_METADATA and any(key in value for key in _NESTED):
         for parse in (json.loads, ast.literal_eval):
             try:

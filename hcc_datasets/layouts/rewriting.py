@@ -1,4 +1,4 @@
-"""Put the cuts of a row's traces back into the row, and into every copy that it holds of them."""
+"""Apply cuts to the traces in a row, and to every copy of those traces elsewhere in the row."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
-# Text that is no trace in its own right can still hold a copy of one.
+# Text with these statuses is not cut as a trace itself, but it may contain a copy of one.
 _MAY_BE_COPIES = (Status.NO_REASONING, Status.NO_PROMPT, Status.NO_ANSWER)
 # A copy may lie inside a JSON string, such as a `metadata` column, or have been saved with other line ends.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -59,7 +59,7 @@ def rewrite(row: Row, edits: Sequence[Edit]) -> Rewritten:
 
 
 class Copies:
-    """The spans to delete from any text, given those deleted from a row's traces."""
+    """Finds copies of a row's cut traces in other text, so that the same spans can be deleted from them."""
 
     def __init__(self, cuts: Sequence[tuple[Trace, Sequence[Span]]]) -> None:
         self._spans: dict[str, list[Span]] = {}
@@ -68,7 +68,7 @@ class Copies:
             for spell in _SPELLINGS:
                 spans = [Span(*(len(spell(trace.response[start:edge])) for edge in span)) for span in deleted]
                 self._spans.setdefault(spell(trace.reasoning), spans)
-        # One trace can be the start of another.
+        # One trace can be a prefix of another, so longer traces are matched first.
         self._longest_first = sorted(self._spans, key=len, reverse=True)
 
     def spans_in(self, text: str) -> list[Span]:

@@ -1,4 +1,4 @@
-"""Which rows are cut: those that `--only COLUMN=VALUE` selects, and by default no programming tasks."""
+"""Choose the rows to cut: those that `--only COLUMN=VALUE` selects, and by default no programming tasks."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from hcc_datasets.traces.trace import Trace
 
 _LABEL_COLUMNS = ("domain", "category", "cot_type", "task", "task_type", "ability")
 _LABELS = ("code", "coding", "programming")
+# The start of a fenced code block that names a language or opens with code, such as "```python\n" or "```\ndef".
 _PROGRAM = re.compile(
     r"```[ ]?(?:python3?|py|c|c\+\+|cpp|c\#|csharp|java|javascript|js|typescript|ts|go|rust|ruby|kotlin|php|sql|bash)\s"
     r"|```\s{1,9}(?:def|class|import|from|\#include|function|public|package)\b",
@@ -21,13 +22,13 @@ _PROGRAM = re.compile(
 
 @dataclass(frozen=True)
 class Selection:
-    """A row is selected if each column holds one of its values. Values are compared as they would be typed."""
+    """Selects the rows in which every named column has one of its listed values. Values are compared as text."""
 
     values: dict[str, list[str]]
 
     @classmethod
     def of(cls, only: Mapping[str, Any] | Sequence[str] | None) -> "Selection":
-        """`only` maps columns to a value or a list of values, or holds `COLUMN=VALUE` strings."""
+        """Build from a mapping of columns to a value or a list of values, or from `COLUMN=VALUE` strings."""
         values: dict[str, list[str]] = {}
         if isinstance(only, Mapping):
             values = {name: list(map(str, each if is_list(each) else [each])) for name, each in only.items()}
@@ -52,7 +53,7 @@ def _cell(row: Row, name: str) -> object:
     if len(found) != 1:
         raise HCCError(f"There is no column {name!r} to select rows by. Name one of: {', '.join(row)}.")
     if is_list(value := row[found[0]]) or isinstance(value, Mapping):
-        raise HCCError(f"The column {name!r} holds several values a row. Select rows by a column that holds one.")
+        raise HCCError(f"The column {name!r} holds several values per row. Select by a column of single values.")
     return value
 
 
@@ -65,7 +66,10 @@ def _matches(value: object, wanted: list[str]) -> bool:
 
 
 def is_programming(row: Row, trace: Trace) -> bool:
-    """By the row's own label, or by a reply with a program and no box. Mathematics that uses code ends in a box."""
+    """Return whether the row is labelled as programming, or its reply has a code block and no boxed answer.
+
+    The check for a box keeps mathematics that uses code from counting as programming.
+    """
     labels = (row[name] for name in row if name.lower() in _LABEL_COLUMNS)
     if any(isinstance(label, str) and label.lower() in _LABELS for label in labels):
         return True

@@ -1,1 +1,1 @@
-"""Read files, folders and Hub datasets as rows. Every command reads through here."""
+"""Read files, folders and Hub datasets as rows. Every command reads its source through this package."""

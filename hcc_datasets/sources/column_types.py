@@ -1,4 +1,4 @@
-"""Column types for JSON and CSV rows, chosen so that no value changes: the gold answer "025" stays "025"."""
+"""Infer column types for JSON and CSV rows without changing any value: the answer "025" stays "025"."""
 
 import json
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-# A kind is one of these names, a list of one kind, or a dict of kinds.
+# A column's type (`kind`) is a key of `_TYPES`, a list that holds its items' type, or a dict of its fields' types.
 ColumnType = Any
 _TYPES = {
     "null": pa.null(),
@@ -22,7 +22,7 @@ _WIDER = {frozenset(("int", "float")): "float", frozenset(("int", "long")): "lon
 
 
 def widen(kind: ColumnType, value: Any) -> ColumnType:
-    """The narrowest kind that holds the values of `kind`, and `value` too."""
+    """Return the narrowest type that can hold both the values of type `kind` and `value`."""
     if value is None or kind == "json":
         return kind
     if isinstance(value, list):
@@ -53,7 +53,7 @@ def arrow_type(kind: ColumnType) -> pa.DataType:
 
 
 def conform(value: Any, kind: ColumnType, spell: Callable[[Any], str] = json.dumps) -> Any:
-    """`value` with numbers and booleans as text wherever its column mixes them with text."""
+    """Return `value` with numbers and booleans converted to text wherever the column mixes types."""
     if value is None:
         return None
     if isinstance(kind, list):
@@ -70,7 +70,7 @@ def is_mixed(kind: ColumnType) -> bool:
 
 
 def read_cell(text: str) -> object:
-    """A CSV cell as a number or a boolean, if that is written back as the same text."""
+    """Parse a CSV cell as a number or a boolean if that would be written back as the same text. Empty is None."""
     if text in ("", "True", "False"):
         return {"": None, "True": True, "False": False}[text]
     if len(text) < 25 and text[-1].isdigit():

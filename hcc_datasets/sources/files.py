@@ -1,4 +1,4 @@
-"""Read one data file from start to end, in bounded memory, and name the line where it is broken."""
+"""Read one data file from start to end in bounded memory. Errors name the line where the file is broken."""
 
 import csv
 import io
@@ -38,7 +38,7 @@ FORMATS = {
     ".arrow": "arrow",
 }
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-# Older versions of fsspec use a zstd reader that takes a truncated file for a whole one.
+# Older versions of fsspec use a zstd reader that mistakes a truncated file for a complete one.
 register_compression("zstd", zstd.ZstdFile, "zst", force=True)
 LARGEST_JSON_ARRAY = 2**30
 _ARROW_FILE = b"ARROW1"
@@ -64,7 +64,7 @@ class DataFile:
         return self.format in ("parquet", "arrow")
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Yield the rows of a JSON or CSV file, which are checked to be storable in Parquet."""
+        """Yield the rows of a JSON or CSV file, checking that Parquet can store their text."""
         if self.format == "csv":
             with self._open_text() as text:
                 yield from _csv_rows(text, self.name)
@@ -72,7 +72,7 @@ class DataFile:
             yield from (_storable(row, where) for where, row in self.json_rows())
 
     def json_rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Read the file as JSON, whatever it is called. Each row comes after its place, such as "a.jsonl, line 3"."""
+        """Read the file as JSON, whatever its extension. Yield (location, row) pairs, as in "a.jsonl, line 3"."""
         with self._open_text() as text:
             for where, row in _json_values(text, self.name):
                 if not isinstance(row, dict):
@@ -82,11 +82,11 @@ class DataFile:
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
         with self._open() as file:
-            # Bytes that are not UTF-8 become surrogates, which are then refused with their line.
+            # Bytes that are not UTF-8 become surrogates, so that `_lines` can report the line they are on.
             yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
 
     def shape(self) -> tuple[pa.Schema, int]:
-        """The schema and the number of rows of a Parquet or Arrow file."""
+        """Return the schema and the number of rows of a Parquet or Arrow file."""
         with self._open() as file:
             if self.format == "parquet":
                 parquet = pq.ParquetFile(file)
@@ -95,7 +95,7 @@ class DataFile:
             return schema, sum(batch.num_rows for batch in batches)
 
     def batches(self, size: int) -> Iterator[pa.RecordBatch]:
-        """Of a Parquet or Arrow file."""
+        """Yield the rows of a Parquet or Arrow file in batches of at most `size`."""
         with self._open() as file:
             if self.format == "parquet":
                 yield from pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False).iter_batches(
@@ -107,7 +107,7 @@ class DataFile:
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
-        # Not fsspec.open, which would read `[1]` or `::` in a file's name as a pattern.
+        # fsspec.open is avoided because it would read `[1]` or `::` in a file's name as a pattern.
         files = fsspec.filesystem("hf" if self.location.startswith("hf://") else "file")
         try:
             with files.open(self.location, "rb", compression="infer") as file:
@@ -115,7 +115,7 @@ class DataFile:
         except (OSError, HTTPError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
             raise HCCError(
-                f"{self.name} cannot be read ({cause}). Check that it is whole and is what its extension says."
+                f"{self.name} cannot be read ({cause}). Check that it is complete and matches its extension."
             ) from None
 
 
@@ -170,8 +170,8 @@ def _parse(text: str, name: str, first_line: int) -> Any:
     except (ValueError, RecursionError) as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise HCCError(
-            f"{name}, line {line} is not JSON ({getattr(error, 'msg', 'too large or too deep')}). Mend or remove it: "
-            "a file holds one complete object a line, or one array of objects."
+            f"{name}, line {line} is not JSON ({getattr(error, 'msg', 'too large or too deep')}). Fix or remove it: "
+            "a file must hold one complete object per line, or one array of objects."
         ) from None
 
 

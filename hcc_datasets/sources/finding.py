@@ -1,4 +1,4 @@
-"""From what a user names (files, a folder, a saved dataset or a Hub dataset) to the files of each split."""
+"""Find the files of each split of a source, which may be files, a folder, a saved dataset or a Hub dataset."""
 
 import glob
 import os
@@ -23,17 +23,17 @@ _LICENCE_KEYS = ("license", "license_name", "license_link")
 @dataclass(frozen=True)
 class Source:
     names: list[str]
-    """As they may be published: a Hub name, or local names without their folders."""
+    """Names that are safe to publish: a Hub name, or local names without their folders."""
     splits: dict[str, list[DataFile]]
     config: str | None = None
     commit: str | None = None
-    """Of a dataset on the Hub."""
+    """The commit to read if the dataset is on the Hub, and None for a local source."""
     licence: dict[str, Any] = field(default_factory=dict)
     paths: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def downloaded(self) -> "Source":
-        """This source with its files in the Hugging Face cache."""
+        """Download a Hub source to the Hugging Face cache, and return a source that reads the local files."""
         if not self.commit:
             return self
 
@@ -53,7 +53,7 @@ class Source:
 def find_source(
     names: Sequence[str], *, config: str | None = None, splits: Sequence[str] = (), revision: str | None = None
 ) -> Source:
-    """Nothing is downloaded or read yet."""
+    """Resolve paths, glob patterns or a Hub name to the files of each split, without downloading or reading rows."""
     paths = [Path(match) for name in names for match in _matches(os.path.expanduser(name))]
     if len(paths) == 1 and not paths[0].exists() and _is_hub_name(names[0]):
         source = find_on_hub(names[0], config, revision)
@@ -125,7 +125,7 @@ def _saved_files(folder: Path) -> dict[str, list[str]]:
     except IndexError:
         raise HCCError(f"{folder.name} has no rows. Give a source that holds traces.") from None
     except (OSError, ValueError, KeyError) as error:
-        raise HCCError(f"{folder.name} is not a whole saved dataset ({error}). Save it again.") from None
+        raise HCCError(f"{folder.name} is not a complete saved dataset ({error}). Save it again.") from None
     parts = saved if isinstance(saved, datasets.DatasetDict) else {"train": saved}
     return {str(split): [file["filename"] for file in part.cache_files] for split, part in parts.items()}
 
@@ -152,8 +152,8 @@ def find_on_hub(name: str, config: str | None, revision: str | None) -> Source:
 
 
 def _data_files(path: str, config: str | None, commit: str | None) -> dict[str, list[str]]:
-    """datasets works out which files make up which split. It does not read them: it would retype their values."""
-    # The export is a second copy of the data on another host.
+    """Return the files of each split, as datasets assigns them. It must not read them, or it would change types."""
+    # Use the repository's own files: the Hub's Parquet export is a second copy, on another host.
     exports, datasets.config.USE_PARQUET_EXPORT = datasets.config.USE_PARQUET_EXPORT, False
     try:
         builder = datasets.load_dataset_builder(path, config, revision=commit)
@@ -172,7 +172,7 @@ def _card_fields(path: Path) -> dict[str, Any]:
         return DatasetCard(path.read_text(encoding="utf-8-sig")).data.to_dict()
     except (ValueError, yaml.YAMLError):
         raise HCCError(
-            "The source's README.md is not UTF-8 text with valid YAML at its top. Mend or remove it."
+            "The source's README.md is not UTF-8 text with valid YAML at its top. Fix or remove it."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""A source that has been read through once, so that its types and size are known before any work starts."""
+"""Scan a source once, so that its column types and size are known before any work starts, then read it in batches."""
 
 import hashlib
 import json
@@ -33,10 +33,12 @@ class Corpus:
 
     @classmethod
     def scan(cls, source: Source, limit: int | None = None) -> "Corpus":
-        """With `limit`, only so many rows of each split are read."""
+        """Find the schema and count the rows. With `limit`, read at most that many rows of each split."""
         every = [file for files in source.splits.values() for file in files]
         if len({file.is_typed or file.format for file in every}) > 1:
-            raise HCCError("The source mixes kinds of files, whose types would differ. Clean each kind by itself.")
+            raise HCCError(
+                "The source mixes kinds of files, whose column types may differ. Clean each kind separately."
+            )
         kinds: dict[str, ColumnType] = {}
         schemas: list[pa.Schema] = []
         counted: dict[str, list[tuple[DataFile, int]]] = {}
@@ -69,7 +71,7 @@ class Corpus:
         ]
 
     def digest(self) -> str:
-        """Changes when the rows do, wherever the files have been moved to."""
+        """Return a hash that changes when the rows change, but not when the files are moved."""
         found = hashlib.sha256()
         for split, files in self.files.items():
             found.update(json.dumps([split, [count for _, count in files]]).encode())
@@ -86,18 +88,18 @@ class Corpus:
         return found.hexdigest()
 
     def sample(self) -> list[Row]:
-        """The first rows of each split, to detect the layout from."""
+        """Return the first rows of each split, for detecting the layout."""
         batches = max(1, SAMPLE_ROWS // BATCH_ROWS // len(self.files))
         return [
             row for split in self.files for _, table in islice(self.tables(split), batches) for row in table_rows(table)
         ]
 
     def rows(self) -> Iterator[Row]:
-        """Of all splits, in order."""
+        """Yield the rows of all splits, in order."""
         return (row for split in self.files for _, table in self.tables(split) for row in table_rows(table))
 
     def draw(self, count: int, seed: int) -> dict[str, Row]:
-        """Rows from all splits with equal chance, in random order, by their split and number."""
+        """Return a uniform sample of rows from all splits, in random order, with keys such as "train 17"."""
         total, start = sum(self.sizes.values()), 0
         order = random.Random(seed).sample(range(total), min(count, total))
         found = {}
@@ -116,7 +118,7 @@ class Corpus:
     def tables(
         self, split: str, is_wanted: Callable[[range], bool] = lambda rows: True
     ) -> Iterator[tuple[int, pa.Table]]:
-        """Batches, each with the number of its first row. A file with no wanted row is not opened."""
+        """Yield a split's batches, each with the number of its first row. Files with no wanted row are not opened."""
         start = 0
         for file, count in self.files[split]:
             position, end = start, start + count
@@ -151,7 +153,10 @@ class Corpus:
 def read_rows(
     names: Sequence[str], *, limit: int | None = None, usual_split: str = "", **options: Any
 ) -> Iterator[Row]:
-    """The options are those of `find_source`. Of several splits, `usual_split` is taken unless others are named."""
+    """Return an iterator over the rows of a source. `options` are passed to `find_source`.
+
+    If the source has several splits and `options` names none, only `usual_split` is read, or all if that is empty.
+    """
     source = find_source(names, **options)
     if usual_split and len(source.splits) > 1 and not options.get("splits"):
         source = find_source(names, **{**options, "splits": [usual_split]})
