@@ -1,1 +1,1 @@
-"""The papers' experiments: generating and screening chains, labelling, fine-tuning, evaluating and comparing."""
+"""The papers' experiments: generate and screen traces, then fine-tune, evaluate and compare students."""

@@ -1,4 +1,7 @@
-"""`hcc experiment`: a recipe as the commands that carry it out. Each of them resumes, and so the whole does."""
+"""`hcc experiment`: turn a recipe into the `hcc` commands that carry it out.
+
+Each command resumes after an interruption, so the whole experiment does too. An "arm" is one training variant.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,11 +20,15 @@ from hcc_datasets.sources.finding import find_source
 from hcc_datasets.storage import write_text
 
 BASE = "base"
+# A name that is safe to use for a folder, such as "blind-early" or "mbpp+".
 _NAME = re.compile(r"\w[\w.+-]*")
 
 
 def commands(recipe: ExperimentRecipe, output: Path) -> Iterator[list[str]]:
-    """Each has to be run before the next is asked for: GRPO's checkpoints are only known then."""
+    """Yield the arguments of each command in order.
+
+    Run each command before asking for the next, because GRPO's checkpoints are only known once it has run.
+    """
     _check(recipe)
     claim(output, "experiment", {"student": Path(recipe["student"]).name})
     settings = output / "recipe.yaml"
@@ -66,7 +73,7 @@ def commands(recipe: ExperimentRecipe, output: Path) -> Iterator[list[str]]:
 
 
 def check_options(recipe: ExperimentRecipe, known: Mapping[str, set[str]]) -> None:
-    """`known` holds each command's flags. A misspelt one is refused now, and not after hours of training."""
+    """Refuse a misspelt option now, rather than after hours of training. `known` maps each command to its flags."""
     sections = {
         "eval": [recipe["eval"], *recipe["benchmarks"].values()],
         "arms": [recipe["arms_options"], recipe.get("corpus")],
@@ -80,16 +87,19 @@ def check_options(recipe: ExperimentRecipe, known: Mapping[str, set[str]]) -> No
 
 
 def _check(recipe: ExperimentRecipe) -> None:
-    treats = set(recipe.get("arms", ())) - {BASE}
-    for key in ("student", "benchmarks", *["corpus"] * bool(treats)):
+    needs_corpus = bool(set(recipe.get("arms", ())) - {BASE})
+    for key in ("student", "benchmarks", *["corpus"] * needs_corpus):
         if not recipe.get(key):
             raise HCCError(f"The recipe has no {key}. Add it to the file, or give --set {key}=...")
     arms = [*recipe.get("arms", ()), *recipe["corpora"]]
     if not arms or len(set(arms)) < len(arms) or recipe.get("baseline", arms[0]) not in arms:
-        raise HCCError("The recipe's arms and corpora need names that differ, and its baseline must be one of them.")
+        raise HCCError(
+            "The recipe must list at least one variant under `arms` or `corpora`, each with a different name, and "
+            "its `baseline` must be one of them."
+        )
     for name in (*arms, *recipe["benchmarks"]):
         if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise HCCError(f"{name!r} becomes a folder's name, so write it in letters, digits, dots and hyphens.")
+            raise HCCError(f"{name!r} cannot be a folder's name. Use only letters, digits, dots and hyphens.")
     for source in (
         *recipe["corpora"].values(),
         *recipe["benchmarks"].values(),
@@ -100,16 +110,16 @@ def _check(recipe: ExperimentRecipe) -> None:
 
 
 def _source(source: str | Mapping[str, Any]) -> list[str]:
-    """A name, or a mapping of `source` and the command's other options."""
+    """Return the command-line arguments for a source: a name, or a mapping of `source` and other options."""
     if not isinstance(source, Mapping):
         return [str(source)]
     if "source" not in source:
-        raise HCCError(f"The recipe's {dict(source)} has no `source`. Add one.")
+        raise HCCError(f"The recipe's entry {dict(source)} has no `source` key. Add one that names the data.")
     return [str(source["source"]), *_flags({name: value for name, value in source.items() if name != "source"})]
 
 
 def _flags(options: Mapping[str, Any]) -> list[str]:
-    """Here a 0 is a value, and false is the flag's opposite."""
+    """Return the options as flags. Unlike `as_flags`, keep a value of 0 and turn False into `--no-NAME`."""
     spelled = {
         f"no_{k}" if v is False else k: True if isinstance(v, bool) else str(v) if v == 0 else v
         for k, v in options.items()

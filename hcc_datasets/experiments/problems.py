@@ -1,4 +1,4 @@
-"""Problems to put to a model, from any source that `hcc clean` reads."""
+"""Read the problems to ask a model, from any source that `hcc clean` reads."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from hcc_datasets.traces.answers.marked import bare_answer
 @dataclass(frozen=True)
 class Problem:
     id: str
-    """A digest of the question, so that runs over the same problems pair up whatever their source's order."""
+    """A digest of the question, so that runs over the same problems can be paired even if their rows are reordered."""
     question: str
     gold: str
     row: Row
@@ -41,13 +41,13 @@ def question_of(row: Row, column: str | None = None) -> str:
 def read_problems(
     rows: Sequence[Row], *, question_column: str | None = None, gold_column: str | None = None, code: bool = False
 ) -> list[Problem]:
-    """Of the rows that have a question. A programming task's gold is its reference solution."""
+    """Return a problem for each row that has a question. With `code`, the gold answer is the reference solution."""
     problems, seen = [], Counter[str]()
     for row in rows:
         if not (question := question_of(row, question_column)):
             continue
         if code:
-            # MBPP names the function only in its tests.
+            # MBPP names the function only in its tests, so the model has to see one.
             tests = row["test_list"][:1] if is_list(row.get("test_list")) else []
             question = "\n\nIt must pass: ".join([question, *map(str, tests)])
             gold = find_program(row, None, gold_column).text
@@ -62,7 +62,10 @@ def read_problems(
 
 
 def usable_problems(rows: Sequence[Row], *, needs_gold: bool = True, **options: Any) -> tuple[list[Problem], list[str]]:
-    """With a warning about the others. The options are those of `read_problems`."""
+    """Return the problems that have a question and, if needed, a gold answer, and a warning if rows were left out.
+
+    `options` are passed to `read_problems`.
+    """
     usable = [problem for problem in read_problems(rows, **options) if problem.gold or not needs_gold]
     if not usable:
         raise HCCError(f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column.")
@@ -71,7 +74,11 @@ def usable_problems(rows: Sequence[Row], *, needs_gold: bool = True, **options: 
 
 
 def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
-    """MMLU lists `choices` and numbers its answer. GPQA has the right answer in one column and the wrong in others."""
+    """Return a multiple-choice question with its options lettered below it, and its gold answer as a letter.
+
+    Other questions are returned unchanged. MMLU has a `choices` list and gives the answer as an index. GPQA has the
+    right answer in one column and the wrong ones in others, so these are shuffled, the same way on every run.
+    """
     row = {name.strip().lower(): value for name, value in row.items()}
     options = row.get("choices") if is_list(row.get("choices")) else row.get("options")
     if options is None and option_letter(gold):
@@ -83,8 +90,10 @@ def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     if not isinstance(options, list) or not 1 < len(options) <= len("ABCDEFGHIJ"):
         return question, gold
     texts = list(map(as_text, options))
-    is_number = bool(right) or not isinstance(row.get("answer"), str) or gold not in texts
-    is_index = gold.isdecimal() and int(gold) < len(texts) and is_number
-    index = int(gold) if is_index else texts.index(gold) if gold in texts and gold not in ascii_uppercase else None
+    # A gold answer such as "1" can be an index or an option's text. A stored string that equals an option is text.
+    is_stored_as_text = not right and isinstance(row.get("answer"), str) and gold in texts
+    is_index = gold.isdecimal() and int(gold) < len(texts) and not is_stored_as_text
+    is_option_text = gold in texts and gold not in ascii_uppercase
+    index = int(gold) if is_index else texts.index(gold) if is_option_text else None
     listed = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))
     return f"{question}\n\n{listed}", gold if index is None else ascii_uppercase[index]

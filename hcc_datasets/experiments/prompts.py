@@ -1,4 +1,7 @@
-"""The five generation arms of Lee et al. (arXiv 2607.14552), in our wording."""
+"""The five prompt variants ("arms") that Lee et al. (arXiv 2607.14552) give a teacher, in our wording.
+
+With "blind" the teacher is not shown the answer. The other four show it, each with a different instruction.
+"""
 
 PROMPTS = {
     "blind": "{question}\n\n{ending}",

@@ -1,4 +1,4 @@
-"""YAML recipes: the two papers' settings, or a user's own on top of one."""
+"""Read an experiment's YAML recipe: the settings of one of the two papers, or a user's own, which may extend them."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ ExperimentRecipe = dict[str, Any]
 
 
 def read_recipe(name: str, changes: Iterable[str] = ()) -> ExperimentRecipe:
-    """`changes` are `KEY=VALUE`, with dots for nested keys."""
+    """Return the checked recipe. Each of `changes` overrides a setting, as in `sft.learning_rate=1e-5`."""
     recipe = _parse(_text(name), name)
     if not isinstance(recipe, dict):
         raise HCCError(f"The recipe {name} is not a mapping of settings. Start from one of: {', '.join(_BUILT_IN)}.")
@@ -26,7 +26,7 @@ def read_recipe(name: str, changes: Iterable[str] = ()) -> ExperimentRecipe:
         raise HCCError(f"The recipe {name} is in a format that this hcc-datasets does not know. Upgrade it.")
     if parent := recipe.pop("extends", None):
         if parent not in list(_BUILT_IN):
-            raise HCCError(f"A recipe extends one of {', '.join(_BUILT_IN)}, not {parent!r}.")
+            raise HCCError(f"A recipe's `extends` must be one of {', '.join(_BUILT_IN)}, not {parent!r}.")
         recipe = _merged(read_recipe(parent), recipe)
     for change in changes:
         path, equals, text = change.partition("=")
@@ -56,11 +56,11 @@ def _parse(text: str | bytes, where: str) -> Any:
     try:
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
-        raise HCCError(f"{where} is not valid YAML ({' '.join(str(error).split())}). Mend it.") from None
+        raise HCCError(f"{where} is not valid YAML ({' '.join(str(error).split())}). Fix its syntax.") from None
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> ExperimentRecipe:
-    """A null in `changes` removes the setting."""
+    """Return `base` with `changes` merged in recursively. A null in `changes` removes the setting."""
     result = dict(base)
     for key, value in changes.items():
         both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)

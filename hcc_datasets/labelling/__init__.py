@@ -1,1 +1,1 @@
-"""Label files, the large model that writes them, and the client for its server."""
+"""Label files, the editor (the large model that labels where to cut) and the client for its server."""

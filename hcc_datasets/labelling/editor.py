@@ -1,4 +1,7 @@
-"""`hcc label`: a delete-only editor. It returns two sentence numbers and never text, so it cannot rewrite."""
+"""`hcc label`: ask an editor, a large model, where each trace should be cut.
+
+The editor replies with two sentence numbers and no text, so it cannot rewrite a trace.
+"""
 
 import json
 import re
@@ -43,7 +46,10 @@ class Editor:
     concurrency: int = 8
 
     def label(self, examples: Sequence[Example], output: Path) -> dict[str, Any]:
-        """A folder may be given more rows later: each label is noted under a digest of its trace."""
+        """Label the examples, write the label file and return a summary.
+
+        Each label is stored under a digest of its trace, so a later run can add rows to the same folder.
+        """
         settings = {"model": self.server.name, "instructions": digest_of([INSTRUCTIONS])}
         statuses, tokens = Counter[str](), Counter(prompt_tokens=0, completion_tokens=0)
         with Journal.open(output, "label", settings) as journal:
@@ -87,7 +93,10 @@ class Editor:
 
 
 def _numbered(trace: Trace) -> str:
-    """As JSON strings, no sentence can start a line of its own or pose as another."""
+    """Return the editor's prompt: the question, the final answer and the numbered sentences.
+
+    Each sentence is quoted as a JSON string, so its text cannot start a new line and pass for another sentence.
+    """
     quoted = partial(json.dumps, ensure_ascii=False)
     lines = [f"{number}: {quoted(span.of(trace.response))}" for number, span in enumerate(trace.sentences, start=1)]
     ending = f'Give "earliest" and "last" as JSON, each from 1 to {len(lines)}.'
@@ -96,9 +105,11 @@ def _numbered(trace: Trace) -> str:
 
 
 def _boundary(reply: str, count: int) -> tuple[int, int] | None:
+    """Return the "earliest" and "last" sentence numbers in the editor's reply, or None if they are not valid."""
     try:
         found = json.loads(re.findall(r"\{[^{}]*\}", reply)[-1])
         earliest, last = found["earliest"], found["last"]
     except (IndexError, KeyError, ValueError):
         return None
-    return (earliest, last) if type(earliest) is type(last) is int and 1 <= earliest <= last <= count else None
+    are_integers = type(earliest) is type(last) is int
+    return (earliest, last) if are_integers and 1 <= earliest <= last <= count else None

@@ -1,4 +1,4 @@
-"""A folder in which a long job notes each result as it comes, so that the same command goes on after a stop."""
+"""Save each result of a long job as it arrives, so that the same command resumes after an interruption."""
 
 import json
 from collections import Counter
@@ -16,6 +16,7 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.labelling.server import RequestFailed
 from hcc_datasets.outputs import RUN, claim
 
+# Give up after this many failed requests if none has succeeded yet.
 _HOPELESS = 16
 
 Entry = dict[str, Any]
@@ -23,7 +24,7 @@ SAMPLES = "samples.jsonl"
 
 
 class Journal:
-    """Entries by their `id`. Only their places in the file are held in memory."""
+    """An append-only JSON Lines file of entries, looked up by `id`. Only their file offsets are kept in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._offsets = file, {}
@@ -33,17 +34,18 @@ class Journal:
                 self._offsets[json.loads(line)["id"]] = file.tell() - len(line)
             except (ValueError, KeyError, TypeError):
                 raise HCCError(f"Line {len(self._offsets) + 1} of {file.name} is damaged. Delete that line.") from None
-        # A kill can leave half of the last line.
+        # A killed run can leave its last line half written.
         file.truncate(file.tell() - len(line))
 
     @classmethod
     @contextmanager
     def open(cls, folder: Path, command: str, settings: Mapping[str, Any]) -> Iterator["Journal"]:
+        """Lock `folder` and open its journal. Refuse a folder that holds results made with other settings."""
         if not (folder / RUN).exists():
             claim(folder, command, settings)
         try:
             with FileLock(folder / ".lock", timeout=0):
-                # Under the lock, since a run that has no result yet gives its settings up to the next.
+                # Check again under the lock: until the first result is written, another run may replace the settings.
                 claim(folder, command, settings)
                 with (folder / SAMPLES).open("a+b") as file:
                     yield cls(file)
@@ -54,7 +56,7 @@ class Journal:
         return key in self._offsets
 
     def __getitem__(self, key: str) -> Entry:
-        """Empty where there is none."""
+        """Return the entry for `key`, or an empty dict if there is none."""
         if key not in self:
             return {}
         self._file.seek(self._offsets[key])
@@ -66,7 +68,10 @@ class Journal:
         self._file.flush()
 
     def fill(self, jobs: Mapping[str, Callable[[], Entry]], *, concurrency: int, label: str) -> Counter[str]:
-        """Run the jobs that have no entry yet. Returns why some failed; those are left for the next run."""
+        """Run the jobs that have no entry yet, and return the number of failures by cause.
+
+        A failed job gets no entry, so the next run tries it again.
+        """
         left = [key for key in jobs if key not in self]
         failures: Counter[str] = Counter()
         results = _as_done(((key, jobs[key]) for key in left), concurrency)
@@ -85,6 +90,7 @@ class Journal:
 
 
 def _as_done(jobs: Iterable[tuple[str, Callable[[], Entry]]], concurrency: int) -> Iterator[tuple[str, Future[Entry]]]:
+    """Run up to `concurrency` jobs at a time, and yield each job's key and future as it finishes."""
     pool, waiting = ThreadPoolExecutor(concurrency), iter(jobs)
     running: dict[Future[Entry], str] = {}
     try:

@@ -18,7 +18,7 @@ LABELS = "labels.jsonl"
 
 @dataclass(frozen=True)
 class LabelledTrace:
-    """`cut_end` is where the kept reasoning should end. A cut before `earliest_end` is premature."""
+    """A trace with its label. The kept reasoning should end at `cut_end`; a cut before `earliest_end` is too early."""
 
     trace: Trace
     problem: str
@@ -29,22 +29,22 @@ class LabelledTrace:
 
     @property
     def is_open_ended(self) -> bool:
-        """Whether the request has no answer to conclude on, so that every cut is wrong."""
+        """Return whether the request has no single answer to settle on, in which case every cut is wrong."""
         return self.fields.get("open_ended") is True or self.fields.get("group") == "open"
 
     @property
     def calibrates(self) -> bool:
-        """False for a label that is good enough to train on, but not to measure a risk by."""
+        """Return False if the label is good enough for training but not for calibrating the risk."""
         return self.fields.get("calibrates") is not False
 
     @property
     def last_kept(self) -> int:
-        """The index of the sentence that `cut_end` falls in, or follows across white space only."""
+        """Return the index of the last sentence to keep, which is the last one that starts before `cut_end`."""
         return max(0, bisect_left([sentence.start for sentence in self.trace.sentences], self.cut_end) - 1)
 
 
 def read_labels(paths: Sequence[Path]) -> tuple[list[LabelledTrace], Counter[str]]:
-    """The usable rows, and how many rows a cutter would leave alone, by status."""
+    """Return the usable rows, and a count by status of the rows skipped because their trace cannot be cut."""
     rows: list[LabelledTrace] = []
     skipped: Counter[str] = Counter()
     for path in (path / LABELS if path.is_dir() else path for path in paths):
@@ -82,10 +82,11 @@ def _parse_row(row: dict[str, Any], where: str) -> LabelledTrace | Status:
 
 
 def _offset(row: dict[str, Any], key: str, trace: Trace, where: str) -> int:
+    """Return `row[key]` as a checked character offset into the response. -1 means "keep all of the reasoning"."""
     value, end = row[key], trace.sentences[-1].end
     if value == -1:
         return end
-    # A range holds 7.0, as pandas writes it, but neither 7.5 nor "7".
+    # Testing against a range accepts 7.0, which pandas writes for 7, and rejects 7.5 and "7".
     if isinstance(value, bool) or value not in range(trace.sentences[0].start + 1, len(trace.response) + 1):
         raise HCCError(
             f"{where} has {key} {value!r}, which is no offset into its reasoning (characters "

@@ -1,4 +1,4 @@
-"""Ask any OpenAI-compatible server. Its address and key are never stored or printed."""
+"""A client for any OpenAI-compatible server. It never stores or prints the server's address or key."""
 
 import os
 from collections import Counter
@@ -15,7 +15,7 @@ _LONGEST_CAUSE = 300
 
 
 class RequestFailed(Exception):
-    """One request came to nothing. The others go on, and the next run asks it again."""
+    """One request failed. The other requests continue, and the next run retries this one."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sampling:
 
 class Reply(NamedTuple):
     response: str
-    """With reasoning from a field of its own put back between think tags."""
+    """The full text. Reasoning that the server sent in a separate field is put back between think tags."""
     truncated: bool
     prompt_tokens: int
     completion_tokens: int
@@ -44,18 +44,18 @@ class Server:
 
         if not url.startswith(("http://", "https://")):
             raise HCCError(
-                "--server is an address such as http://localhost:8000/v1. Start it with http:// or https://."
+                "--server must be an address such as http://localhost:8000/v1. Start it with http:// or https://."
             )
         self.model, self._key_variable = model, key_variable
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise HCCError(f"${key_variable} holds characters that no key has. Set it again.")
+            raise HCCError(f"${key_variable} holds non-ASCII or unprintable characters. Set it to a valid key.")
         self._takes_top_k = True
         self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=retries)
 
     @property
     def name(self) -> str:
-        """What files call the model. A server often knows it by a path."""
+        """Return the model name to write in output files. The server's own name for it is often a local path."""
         return served_name(self.model)
 
     def ask(self, messages: list[dict[str, str]], sampling: Sampling, *, seed: int | None = None) -> Reply:
@@ -67,11 +67,13 @@ class Server:
 
     def warnings(self, failures: Counter[str]) -> list[str]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.most_common(3))
-        notes = [f"{failures.total():,} requests failed ({causes}). The same command asks them again."] * bool(failures)
+        notes = [f"{failures.total():,} requests failed ({causes}). Run the same command to retry them."] * bool(
+            failures
+        )
         return notes + ["The server refuses top_k, so it sampled without it."] * (not self._takes_top_k)
 
     def _request(self, messages: Any, sampling: Sampling, seed: int | None) -> Any:
-        """The client itself retries timeouts, 429 and 5xx, with back-off."""
+        """Send one request. The OpenAI client already retries timeouts, 429 and 5xx, with back-off."""
         import openai
 
         sends_top_k = sampling.top_k and self._takes_top_k
@@ -88,7 +90,7 @@ class Server:
         except openai.APITimeoutError:
             raise RequestFailed("timeout") from None
         except openai.APIConnectionError:
-            raise HCCError("The server does not answer. Check --server, and run the same command to go on.") from None
+            raise HCCError("The server does not answer. Check --server, and run the same command to resume.") from None
         except (openai.AuthenticationError, openai.PermissionDeniedError):
             raise HCCError(f"The server refused the key. Put a valid one in ${self._key_variable}.") from None
         except openai.NotFoundError:
@@ -96,7 +98,7 @@ class Server:
                 f"The server has no model {self.model!r} at that address. Check --model, and that --server ends in /v1."
             ) from None
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            # top_k is no part of OpenAI's own interface, and not every server that refuses it says so.
+            # top_k is not in OpenAI's own API, and some servers reject it without saying why, so retry without it.
             if sends_top_k:
                 completion = self._request(messages, replace(sampling, top_k=0), seed)
                 self._takes_top_k = False

@@ -1,4 +1,4 @@
-"""The benchmarks that have a short name, and training problems that also occur in one."""
+"""The benchmarks that have a short name, and a check for benchmark problems that occur in the training data."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,7 @@ BENCHMARKS = {
 
 
 def seen_in_training(problems: Sequence[str], questions: Iterable[str]) -> list[str]:
-    """The problems whose words stand in a training question, whatever instruction or markup is around them."""
+    """Return the problems that occur word for word in a training question, ignoring case and markup."""
     by_start: dict[tuple[str, ...], list[tuple[str, list[str]]]] = defaultdict(list)
     for problem in problems:
         words = _words(problem)
@@ -37,7 +37,7 @@ def seen_in_training(problems: Sequence[str], questions: Iterable[str]) -> list[
     sizes, found = set(map(len, by_start)) - {0}, set()
     for words in map(_words, questions):
         for size in sizes:
-            # A few words, such as a bare sum, turn up inside other problems by chance.
+            # A short problem, such as a bare sum, can occur in others by chance, so it must be the whole question.
             for start in range(len(words) - size + 1 if size == _START_WORDS else int(len(words) == size)):
                 candidates = by_start.get(tuple(words[start : start + size]), ())
                 found |= {key for key, whole in candidates if words[start : start + len(whole)] == whole}

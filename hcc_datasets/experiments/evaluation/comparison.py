@@ -1,4 +1,7 @@
-"""`hcc compare`: arms and seeds in, the papers' table and their paired tests out."""
+"""`hcc compare`: compute the papers' results table and paired tests from evaluation runs.
+
+An "arm" is one training variant. It may have runs for several seeds and several benchmarks.
+"""
 
 import json
 import math
@@ -25,7 +28,7 @@ class Run:
     summary: dict[str, Any]
     problems: str
     values: np.ndarray
-    """(3, problems), in the order of their ids: the share correct, the share answered, and the mean tokens."""
+    """Shape (3, problems), sorted by problem id. The rows are the share correct, share answered and mean tokens."""
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
@@ -41,7 +44,7 @@ class Run:
                     )
         except (OSError, ValueError, KeyError, TypeError):
             raise HCCError(
-                f"{folder} is not a finished output of `hcc eval`. Run that, or give another folder."
+                f"{folder} is not a finished output of `hcc eval`. Finish that run, or give another folder."
             ) from None
         if is_later:
             raise HCCError(f"{folder} is in a format that this hcc-datasets does not know. Upgrade it.")
@@ -50,7 +53,11 @@ class Run:
 
 
 def compare(folders: Mapping[str, Sequence[Path]], *, baseline: str | None, did: Sequence[str]) -> dict[str, Any]:
-    """An arm's runs over the same problems are its seeds, and those over others its further benchmarks."""
+    """Return each variant's results on each benchmark, and its paired differences from the baseline.
+
+    A variant's runs on the same problems are averaged as seeds; runs on other problems count as another benchmark.
+    `did` names the variants A, B, C and D of the difference in differences, (A - B) - (C - D).
+    """
     runs: dict[str, dict[str, list[Run]]] = {arm: defaultdict(list) for arm in folders}
     for arm, paths in folders.items():
         for run in map(Run.read, paths):
@@ -58,9 +65,9 @@ def compare(folders: Mapping[str, Sequence[Path]], *, baseline: str | None, did:
     baseline = baseline or next((arm for arm in ("vanilla", "blind") if arm in runs), next(iter(runs)))
     did = did or (CARRIER_ARMS if set(CARRIER_ARMS) <= runs.keys() else ())
     if len(did) not in (0, 4):
-        raise HCCError("--did takes four arms, as A,B,C,D for (A - B) - (C - D).")
+        raise HCCError("--did takes four variants, as A,B,C,D for (A - B) - (C - D).")
     if unknown := [arm for arm in (baseline, *did) if arm not in runs]:
-        raise HCCError(f"There is no arm {unknown[0]!r}. The arms are: {', '.join(runs)}.")
+        raise HCCError(f"There is no variant {unknown[0]!r}. Choose from: {', '.join(runs)}.")
     for arm in runs:
         if runs[arm].keys() != runs[baseline].keys():
             raise HCCError(
@@ -107,7 +114,11 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
 
 
 def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
-    """The derivation part is the gap on the problems that both answer. The termination part is the rest."""
+    """Return the differences between two variants, paired by problem.
+
+    The accuracy gap is split in two: "derivation" comes from problems that both variants answer, and "termination" is
+    the rest, from problems that only one of them answers.
+    """
     gap = ours[0] - theirs[0]
     derivation = ours[0] * theirs[1] - theirs[0] * ours[1]
     wins, losses = int((gap > 1e-9).sum()), int((gap < -1e-9).sum())
@@ -128,7 +139,10 @@ def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
 
 
 def _rate(values: np.ndarray) -> Estimate:
-    """The bootstrap of all zeros has no width, so single outputs get Wilson's interval."""
+    """Return the mean with its interval.
+
+    If every value is 0 or 1, use Wilson's interval, because a bootstrap of all zeros would have no width.
+    """
     return share(int(values.sum()), len(values)) if np.isin(values, (0, 1)).all() else bootstrap(np.mean, values)
 
 

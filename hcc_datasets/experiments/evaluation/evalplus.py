@@ -1,4 +1,4 @@
-"""EvalPlus's files. It runs the generated programs, in its own sandbox; we never do."""
+"""Write samples for EvalPlus and read its results. EvalPlus runs the generated programs; this package never does."""
 
 import json
 import re
@@ -11,11 +11,15 @@ from hcc_datasets.storage import write_lines
 from hcc_datasets.traces.delimiters import reply_of
 
 SAMPLES = "evalplus.jsonl"
+# A fenced code block, such as "```python\nprint(1)\n```". The group is the code.
 _BLOCK = re.compile(r"```[^\n`]*\n(.*?)```", re.S)
 
 
 def as_sample(output: Entry) -> dict[str, str]:
-    """MBPP+ on the Hub numbers its tasks, and EvalPlus names them."""
+    """Return an output as an EvalPlus sample, preferring the last code block that defines a function.
+
+    MBPP+ on the Hub has task ids such as 2, which EvalPlus calls "Mbpp/2".
+    """
     if not (task := str(output.get("task_id") or "")):
         raise HCCError("EvalPlus finds a task by its task_id, and these problems have none. Add that column.")
     reply = "" if output["truncated"] else reply_of(output["response"]) or ""
@@ -29,7 +33,7 @@ def write_samples(path: Path, outputs: Iterable[Entry]) -> None:
 
 
 def read_results(path: Path) -> Mapping[tuple[str, str], bool]:
-    """By task and solution, whether it passed the base tests and the added ones."""
+    """Return whether each (task, solution) pair passed both the base tests and EvalPlus's added ones."""
     try:
         tasks = json.loads(path.read_bytes())["eval"]
         return {

@@ -1,4 +1,4 @@
-"""`hcc eval` from start to end."""
+"""The steps of `hcc eval`: read a benchmark, get the model's outputs and score them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -33,7 +33,7 @@ def benchmark_rows(
     only: Sequence[str] | None,
     limit: int | None,
 ) -> list[Row]:
-    """Of a source with several splits, `test` unless others are named."""
+    """Return the benchmark's selected rows. If it has several splits and none is named, use `test`."""
     splits = splits or list(filter(None, [benchmark.split]))
     every = read_rows(
         [benchmark.source], usual_split="test", config=config or benchmark.config, splits=splits, revision=revision
@@ -46,7 +46,7 @@ def benchmark_rows(
 
 @dataclass(frozen=True)
 class Asked:
-    """Who answers, and how."""
+    """The model to evaluate, and the settings for sampling its answers."""
 
     model: str
     sampling: Sampling
@@ -105,7 +105,7 @@ class Evaluation:
         return outputs
 
     def score(self, outputs: Sequence[Entry], cutter_options: Mapping[str, Any] | None) -> list[str]:
-        """Writes the results, and returns what to tell the user."""
+        """Grade the outputs, write the results and return the lines to print."""
         if self.code:
             evalplus.write_samples(samples := self.output / evalplus.SAMPLES, outputs)
             if not self.evalplus_results:
@@ -122,6 +122,7 @@ class Evaluation:
         return scoring.report(summary)
 
     def _look_for(self, questions: Sequence[str], trained_on: list[str]) -> None:
+        """Record which questions also occur in the training data, and warn if any do."""
         if self.training_data:
             trained_on += map(question_of, read_rows([self.training_data]))
         seen = seen_in_training(questions, trained_on)

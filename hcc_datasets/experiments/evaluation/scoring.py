@@ -1,4 +1,4 @@
-"""`hcc eval`'s results: each output's verdict, and the summary."""
+"""Grade the outputs of `hcc eval`, and summarise the results."""
 
 import math
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ NEVER_ANSWERED = (*_UNFINISHED, Verdict.NO_ANSWER.value)
 
 
 def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | None = None) -> list[Entry]:
-    """By the grader or, for programs, by EvalPlus's results."""
+    """Return each output with its verdict, from the grader or, for programs, from EvalPlus's results in `passed`."""
     if passed is None and not any(output["gold"] for output in outputs):
         raise HCCError("Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column.")
     grader, results = Grader(), []
@@ -39,7 +39,7 @@ def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | No
             verdict = Verdict.CORRECT if passed[key] else Verdict.WRONG  # type: ignore[index]
         else:
             raise HCCError(
-                f"EvalPlus's results lack this run's solution of {key[0]}. Run it on {evalplus.SAMPLES} again."
+                f"EvalPlus's results lack this run's solution of {key[0]}. Rerun EvalPlus on {evalplus.SAMPLES}."
             )
         results.append(
             {
@@ -52,7 +52,11 @@ def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | No
 
 
 def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Mapping[str, Any]) -> dict[str, Any]:
-    """Accuracy is over all outputs. Those that the grader could not judge are counted apart from the wrong ones."""
+    """Write the results and their summary to `output`, and return the summary.
+
+    Accuracy is over all outputs. Outputs that the grader could not judge lower it, but are counted separately from
+    wrong answers.
+    """
     verdicts = Counter(result["verdict"] for result in results)
     accuracy = _share(results, Verdict.CORRECT.value)
     finished = [_trace(result) for result in results if result["verdict"] not in _UNFINISHED]
@@ -97,7 +101,7 @@ def report(summary: Mapping[str, Any]) -> list[str]:
         f"pass@1: {Estimate(summary['accuracy'], *summary['accuracy_interval']).format()}, from {verdicts}.",
         f"Mean length: {summary[unit].format(',.0f')} {unit}. Never answered: {summary['never_answered'].format()}.",
         f"Answer first: {Estimate(summary['answer_first_rate']).format()}. "
-        f"Going on after the conclusion: {summary['continuation_rate'].format()}.",
+        f"Continues after the conclusion: {summary['continuation_rate'].format()}.",
     ]
     for column, groups in summary["by"].items():
         lines.append(
@@ -107,7 +111,10 @@ def report(summary: Mapping[str, Any]) -> list[str]:
 
 
 def _share(results: Sequence[Entry], *verdicts: str) -> Estimate:
-    """Several outputs for one problem are not independent, so then it is the problems that are resampled."""
+    """Return the share of results with one of `verdicts`, with its interval.
+
+    Several outputs for one problem are not independent, so in that case the interval resamples problems.
+    """
     every = Counter(result["problem_id"] for result in results)
     hits = Counter(result["problem_id"] for result in results if result["verdict"] in verdicts)
     if len(every) == len(results):
@@ -120,7 +127,7 @@ def _trace(result: Entry) -> Entry:
 
 
 def _continuation(rows: Sequence[Entry], cutter: Any) -> Estimate:
-    """The paper's table 6: the share of readable outputs from which the cutter would remove something."""
+    """Return the share of readable outputs that the cutter would shorten (table 6 of He et al.)."""
     statuses = Counter(status for batch in batched(rows) for status in cutter(_columns(batch))["hcc_status"])
     return share(statuses["cut"], statuses["cut"] + statuses["unchanged"])
 

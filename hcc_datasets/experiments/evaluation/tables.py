@@ -1,4 +1,4 @@
-"""A comparison as Markdown and as a plot."""
+"""Write a comparison of training variants ("arms") as Markdown tables and a plot."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ TABLE, PLOT = "table.md", "accuracy.png"
 
 
 def write_comparison(comparison: dict[str, Any], output: Path) -> str:
-    """Returns the Markdown."""
+    """Write the comparison to `output` as JSON, Markdown and a plot, and return the Markdown."""
     text = "\n\n".join(_blocks(comparison)) + "\n"
     write_json(output / "comparison.json", comparison)
     write_text(output / TABLE, text)
@@ -26,7 +26,7 @@ def write_comparison(comparison: dict[str, Any], output: Path) -> str:
 def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
     benchmarks, baseline = comparison["benchmarks"], _name(comparison["baseline"])
     yield _table(
-        ["Arm", *map(_name, benchmarks), "Average", "Training tokens", "Tokens an example"],
+        ["Variant", *map(_name, benchmarks), "Average", "Training tokens", "Tokens per example"],
         (
             [
                 _name(arm),
@@ -41,7 +41,7 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
         arms = {_name(arm): each for arm, each in found["arms"].items()}
         yield f"{_name(name)}: {found['problems']:,} problems. Brackets hold 95% intervals over problems."
         yield _table(
-            ["Arm", "Seeds", "Accuracy", "Answered", "Tokens"],
+            ["Variant", "Seeds", "Accuracy", "Answered", "Tokens"],
             (
                 [
                     arm,
@@ -55,7 +55,7 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
         )
         if paired := {arm: each["against_baseline"] for arm, each in arms.items() if each["against_baseline"]}:
             header = [
-                f"Less {baseline}",
+                f"Difference from {baseline}",
                 "Accuracy",
                 "McNemar",
                 "By derivation",
@@ -93,7 +93,7 @@ def _training(report: dict[str, Any] | None) -> list[str]:
 
 
 def _name(text: str) -> str:
-    """A user's word for an arm or a benchmark, which stays text in a table."""
+    """Escape a user's name for a variant or benchmark, so that Markdown shows it as plain text."""
     return "".join(f"\\{mark}" if mark in "\\`*_[]<>|&~$" else mark for mark in " ".join(text.split()))
 
 

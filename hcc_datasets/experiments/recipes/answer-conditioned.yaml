@@ -1,4 +1,5 @@
-# Lee et al., arXiv 2607.14552. The corpora are those of `hcc generate --output chains --arm blind --arm rationalize`.
+# Lee et al., arXiv 2607.14552. To make the corpora, first run
+# `hcc generate PROBLEMS --output chains --arm blind --arm rationalize` against your teacher's server.
 format_version: 1
 student: Qwen/Qwen3-8B
 arms: [base]

@@ -1,4 +1,4 @@
-"""`hcc arms`: one corpus, treated in each of the ways that the papers compare."""
+"""`hcc arms`: write one corpus in each of the training variants ("arms") that the papers compare."""
 
 import re
 from collections import Counter
@@ -26,6 +26,7 @@ from hcc_datasets.traces.answers.marked import last_box
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 ARMS = ("vanilla", "hcc", "random", "heuristic", "editor", "excised", "dropped", "gold")
+# A word that starts another approach, as in "Alternatively, use the sine rule."
 _BRANCHING = re.compile(r"\b(?:perhaps|another|alternatively)\b", re.I)
 _HEURISTIC_SHARE = 0.1
 _BISECTIONS = 40
@@ -35,7 +36,11 @@ Responses = list[str | None]
 
 @dataclass
 class Arms:
-    """Each arm gives a response for every example, or None to leave it out. What cannot be cut stays whole."""
+    """The training variants of one corpus, as one method each.
+
+    Each method returns a response for every example, or None to leave that example out. A trace that cannot be cut
+    stays whole.
+    """
 
     examples: Sequence[Example]
     cutter: HCCCutter
@@ -50,8 +55,10 @@ class Arms:
         return self._responses(self._cuts)
 
     def random(self) -> Responses:
-        """Each trace loses a random share of its tokens, in whole sentences. One exponent on the shares makes the
-        total that of `hcc`."""
+        """Cut a random share of each trace's tokens from its end, in whole sentences.
+
+        All shares are raised to one exponent, found by bisection, so that the total removed matches the `hcc` variant.
+        """
         judged = [index for index, cut in self._cuts.items() if cut.is_judged]
         options = {index: _removable(self._traces[index], self._predictions[index].token_counts) for index in judged}
         draws = dict(zip(options, np.random.default_rng(self.seed).random(len(options)), strict=True))
@@ -67,15 +74,19 @@ class Arms:
         return self._responses({i: Cut.after(last, self._traces[i], *self._predictions[i]) for i, last in kept.items()})
 
     def heuristic(self) -> Responses:
-        """Our approximation of Li et al., arXiv 2604.01702: drop the traces whose paragraphs branch most often."""
+        """Drop the tenth of the traces whose paragraphs most often try another approach.
+
+        This is our approximation of Li et al., arXiv 2604.01702.
+        """
         steps = ([step for step in re.split(r"\n\s*\n", each.response) if step.strip()] for each in self.examples)
         scores = [np.mean([bool(_BRANCHING.search(step)) for step in each]) for each in steps]
         dropped = set(np.argsort(np.negative(scores), kind="stable")[: round(_HEURISTIC_SHARE * len(scores))].tolist())
         return [None if index in dropped else response for index, response in enumerate(self.vanilla())]
 
     def editor(self) -> Responses:
+        """Cut each trace where the editor, the large model that `hcc label` asks, labelled it."""
         if not self.labels:
-            raise HCCError("The editor arm needs labels. Run `hcc label`, and give its labels.jsonl as --labels.")
+            raise HCCError("The editor variant needs labels. Run `hcc label`, and give its labels.jsonl as --labels.")
         labelled = {(row.trace.question, row.trace.reasoning): row.last_kept for row in read_labels([self.labels])[0]}
         cuts = {
             index: Cut.after(labelled[key], trace, *[np.ones(len(trace.sentences))] * 2)
@@ -87,14 +98,17 @@ class Arms:
         return self._responses(cuts)
 
     def excised(self) -> Responses:
+        """Delete each given answer, meaning a sentence that states the answer before it has been derived."""
         return [result["afr_response"] for result in self._answer_first]
 
     def dropped(self) -> Responses:
+        """Leave out each trace that has a given answer."""
         return [None if result["afr_given"] else result["afr_response"] for result in self._answer_first]
 
     def gold(self) -> Responses:
+        """Replace each trace with the reference solution."""
         if not any(example.solution for example in self.examples):
-            raise HCCError("The gold arm needs reference solutions, in a `solution` column. Leave that arm out.")
+            raise HCCError("The gold variant needs a `solution` column. Add one, or leave that variant out.")
         return [_boxed(example) if example.solution else None for example in self.examples]
 
     def _responses(self, cuts: dict[int, Cut]) -> Responses:
@@ -146,7 +160,7 @@ def write_arms(
     summary = {}
     with Journal.open(output, "arms", {"cutter": digest(cutter.model)}) as journal:
         arms = Arms(examples, cutter, journal, labels, seed)
-        # Those that can be refused come before the model's pass.
+        # The editor and gold variants can fail on missing input, so try them before the slow pass of the cutter.
         for name in sorted(names, key=lambda name: name not in ("editor", "gold")):
             treat: Callable[[], Responses] = getattr(arms, name)
             kept = [(example, response) for example, response in zip(examples, treat(), strict=True) if response]
@@ -163,20 +177,20 @@ def write_arms(
 
 
 def _removable(trace: Trace, counts: np.ndarray) -> np.ndarray:
-    """The tokens that a cut after each sentence removes."""
+    """Return, for each sentence, the number of tokens that a cut after it would remove."""
     counts = np.where([index in trace.answer_block for index in range(len(counts))], 0, counts)
     return counts.sum() - counts.cumsum()
 
 
 def _boxed(example: Example) -> str:
-    """So that the student learns to mark its answer, as in the other arms."""
+    """Return the reference solution with a boxed answer, so that every variant teaches the same answer format."""
     if last_box(example.solution) or not example.gold:
         return example.solution
     return f"{example.solution.partition('####')[0].rstrip()}\n\nThe answer is \\boxed{{{example.gold}}}."
 
 
 def correct_ones(examples: list[Example], grader: Grader, left_out: Counter[str]) -> list[Example]:
-    """The others are added to `left_out`, by verdict."""
+    """Return the examples whose answer is correct, and count the others in `left_out` by verdict."""
     verdicts = [grader.grade(example.response, gold=example.gold) for example in examples]
     left_out.update(verdict.value for verdict in verdicts if verdict is not Verdict.CORRECT)
     return [example for example, verdict in zip(examples, verdicts, strict=True) if verdict is Verdict.CORRECT]

@@ -16,7 +16,7 @@ from hcc_datasets.grading.grader import Grader, Verdict
 
 
 class Reward:
-    """1 for a finished, correct answer. Where the grader cannot tell, there is no reward rather than a 0."""
+    """A reward of 1 for a finished, correct answer and 0 otherwise, or None if the grader cannot judge it."""
 
     __name__ = "correct"
 
@@ -42,7 +42,10 @@ def reinforce(
 
     arguments = trl_setup.trainer_arguments(GRPOConfig, settings, output, seed)
     if len(problems) < (needed := (arguments.generation_batch_size or 0) // (arguments.num_generations or 1)):
-        raise HCCError(f"One GRPO batch takes {needed} problems, and there are {len(problems)}. Give more.")
+        raise HCCError(
+            f"One GRPO batch needs {needed} problems, but there are only {len(problems)}. "
+            "Give more problems, or lower grpo.effective_batch_size."
+        )
     student = Student.open(name)
     data = digest_of_problems(problems)
     if report := trl_setup.begin("grpo", student, settings, output, seed=seed, data=data):

@@ -1,4 +1,4 @@
-"""`hcc sft`: fine-tune with trl, after checking that what is trained on is the whole trace and then a stop."""
+"""`hcc sft`: fine-tune with trl, after checking that every example keeps its whole trace and ends on a stop token."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ def fine_tune(
     from trl import SFTConfig, SFTTrainer
 
     if settings.get("packing") and settings.get("packing_strategy") == "wrapped":
-        raise HCCError("Wrapped packing cuts traces in two. Take another packing_strategy.")
+        raise HCCError("Wrapped packing cuts traces in two. Choose another packing_strategy.")
     arguments = trl_setup.trainer_arguments(
         SFTConfig, {"max_length": None, "save_total_limit": 1, **settings}, output, seed
     )
@@ -45,7 +45,7 @@ def fine_tune(
 
 
 def check_batches(trainer: Any, student: Student, rows: Sequence[dict[str, list[int]]]) -> None:
-    """What trl's own preparation and collator make of the examples must be every token that we gave, to the stop."""
+    """Raise an error unless trl's preprocessing and collator keep every target token, ending on the stop token."""
     given = sum(len(row["labels"]) - row["labels"].count(IGNORED) for row in rows)
     trained = 0
     for row in trainer.train_dataset:

@@ -1,4 +1,4 @@
-"""A student's chat template: how it is prompted, how a trace survives it, and where its turn ends."""
+"""Apply a student's chat template: build its prompt, keep the whole trace in its reply and find its stop token."""
 
 import re
 from collections import Counter
@@ -35,20 +35,20 @@ class Student:
         tokenizer = load_student_tokenizer(name)
         if not tokenizer.chat_template or not tokenizer.eos_token:
             raise HCCError(
-                f"{name} has no chat template or no end-of-text token. Take its instruct version, or save a copy of "
+                f"{name} has no chat template or no end-of-text token. Use its instruct version, or save a copy of "
                 "it with that version's tokenizer."
             )
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return cls(name, tokenizer)
 
     def load(self, dtype: torch.dtype) -> Any:
-        """The model, set to stop where the template ends a turn: a base model's own stop token is often another."""
+        """Load the model, set to stop where the template ends a turn. A base model's own stop token often differs."""
         try:
             model = AutoModelForCausalLM.from_pretrained(self.name, dtype=dtype, trust_remote_code=False)
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise HCCError(
-                f"The model {self.name!r} could not be loaded ({cause}) Give a Hub model or its folder."
+                f"The model {self.name!r} could not be loaded ({cause}). Give a Hub model or its folder."
             ) from None
         own = model.generation_config.eos_token_id
         stops = [self.stop, self.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])]
@@ -67,7 +67,7 @@ class Student:
 
     @cached_property
     def stop(self) -> int:
-        """The special token that follows a reply."""
+        """Return the id of the special token that the template puts after a reply, or else of the end-of-text token."""
         after = self._rendered(_QUESTION, {"content": "Two!"}).partition("Two!")[2].strip()
         first = self.encode(after)[:1]
         is_special = first and first[0] in self.tokenizer.added_tokens_decoder
@@ -75,25 +75,25 @@ class Student:
 
     @cached_property
     def prefilled(self) -> str:
-        """The opening tag that the prompt supplies, if it does."""
+        """Return the opening reasoning tag that the template puts at the end of a prompt, or "" if there is none."""
         prompt = self.prompt(_QUESTION)
         return next((prompt[prompt.rindex(d.opener) :] for d in DELIMITERS if prompt.rstrip().endswith(d.opener)), "")
 
     def response(self, ids: list[int], stops: list[int]) -> tuple[str, bool]:
-        """What was generated, with its opening tag, and whether the token limit cut it off."""
+        """Return the generated text, after any prefilled opening tag, and whether the token limit cut it off."""
         end = next((index for index, token in enumerate(ids) if token in stops), None)
         return self.prefilled + self.tokenizer.decode(ids[:end]), end is None
 
     def completion(self, messages: Messages, response: str) -> str:
-        """The text that follows `prompt(messages)`, without the stop token. It holds all of the reasoning."""
+        """Return the text to train on after `prompt(messages)`. It has all of the reasoning, but no stop token."""
         parts, prompt = find_parts(response), self.prompt(messages)
         if not isinstance(parts, Parts):
-            raise HCCError(f"A response that is {parts.value} cannot be trained on.")
+            raise HCCError(f"Cannot train on a response with the status {parts.value}. Fix its tags or remove it.")
         reasoning, reply = parts.block.of(response).strip(), parts.reply
         if not parts.tagged and not self.prefilled:
             turns = [{"content": reasoning}]
         else:
-            # Behind a prefilled tag, a trace without tags has to close it and answer.
+            # If the prompt opens a reasoning tag, even an untagged trace must close it and then give an answer.
             answer = final_answer(reasoning)
             reply = reply or (answer.span.of(reasoning) if answer else "")
             turns = [{key: reasoning, "content": reply} for key in REASONING_KEYS]
@@ -104,7 +104,7 @@ class Student:
             start = text.find(reasoning) if whole.startswith(prompt) else -1
             if start >= 0 and (end := text.find(reply, start + len(reasoning))) >= 0:
                 return text[: end + len(reply)]
-        # R1's template throws the reasoning away, so the turn is written out as the model itself would.
+        # Some templates, such as R1's, drop the reasoning, so write the turn as the model would generate it.
         delimiter = next((each for each in DELIMITERS if self.prefilled.startswith(each.opener)), None)
         return f"{reasoning}\n{delimiter.closer}\n\n{reply}" if delimiter else turns[-1]["content"]
 
@@ -118,7 +118,10 @@ class Student:
 def tokenized(
     examples: Sequence[Example], student: Student, max_length: int | None, left_out: Counter[str]
 ) -> Iterator[tuple[Example, dict[str, list[int]]]]:
-    """The examples that can be trained on whole. trl would clip a long one, and with it the answer."""
+    """Yield each example that can be trained on whole, with its tokens, and count the others in `left_out`.
+
+    An example over `max_length` is left out because trl would truncate it and lose its answer.
+    """
     control = re.compile("|".join(map(re.escape, student.tokenizer.all_special_tokens)))
     for example in examples:
         parts = find_parts(example.response)
@@ -126,12 +129,8 @@ def tokenized(
         if any(map(control.search, [example.question, *texts])):
             left_out["control_tokens"] += 1
             continue
-        if (
-            isinstance(parts, Parts)
-            and not parts.reply
-            and (parts.tagged or student.prefilled)
-            and not final_answer(texts[0])
-        ):
+        lacks_reply = isinstance(parts, Parts) and not parts.reply and (parts.tagged or student.prefilled)
+        if lacks_reply and not final_answer(texts[0]):
             left_out["no_answer"] += 1
             continue
         messages = chat(example.question)

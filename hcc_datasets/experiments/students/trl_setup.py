@@ -1,4 +1,4 @@
-"""What SFT and GRPO share: trl's settings from a recipe, and an output folder that a stopped run goes on in."""
+"""Code shared by SFT and GRPO: build trl's settings from a recipe, and resume training after an interruption."""
 
 import gc
 import re
@@ -28,8 +28,12 @@ Arguments = TypeVar("Arguments", bound=TrainingArguments)
 
 
 def trainer_arguments(kind: type[Arguments], settings: Mapping[str, Any], output: Path, seed: int) -> Arguments:
-    """`effective_batch_size` is ours: it holds on any number of devices."""
-    # YAML reads 1e-5, without a dot, as text.
+    """Return trl's config for a recipe's settings.
+
+    `effective_batch_size` is our own setting. It sets gradient accumulation so that the batch has that size on any
+    number of devices.
+    """
+    # YAML reads a number such as 1e-5 as text, because it has no dot.
     chosen = {k: float(v) if re.fullmatch(r"\d+(\.\d*)?[eE]-?\d+", str(v)) else v for k, v in settings.items()}
     _check_names(kind, chosen)
     effective = chosen.pop("effective_batch_size", None)
@@ -50,15 +54,18 @@ def trainer_arguments(kind: type[Arguments], settings: Mapping[str, Any], output
             here = TrainingArguments(str(output), use_cpu=wanted["use_cpu"], report_to="none")
             at_once = wanted["per_device_train_batch_size"] * max(1, here.n_gpu) * here.world_size
             if effective % at_once:
-                raise ValueError(f"effective_batch_size {effective} is no multiple of the {at_once} that run at once")
+                raise ValueError(
+                    f"effective_batch_size {effective} must be a multiple of {at_once}, "
+                    "the number of examples that run at once on all devices"
+                )
             wanted["gradient_accumulation_steps"] = effective // at_once
         return kind(**wanted)
     except (TypeError, ValueError) as error:
-        raise HCCError(f"The recipe's settings do not work: {error}") from None
+        raise HCCError(f"The recipe's training settings are not valid: {error}") from None
 
 
 def check_recipe(recipe: Mapping[str, Any]) -> None:
-    """Before a whole experiment starts."""
+    """Refuse unknown or missing training settings before the experiment starts."""
     from trl import GRPOConfig, SFTConfig
 
     for kind, stage in ((SFTConfig, "sft"), (GRPOConfig, "grpo")):
@@ -68,7 +75,7 @@ def check_recipe(recipe: Mapping[str, Any]) -> None:
 
 def _check_names(kind: type[TrainingArguments], settings: Mapping[str, Any]) -> None:
     known = {field.name for field in fields(kind)}
-    # trl ignores model_init_kwargs for a model that is handed to it.
+    # Refuse model_init_kwargs too: we pass trl a loaded model, so it would be ignored.
     if unknown := settings.keys() - (known - {"model_init_kwargs"}) - {"effective_batch_size", "dtype"}:
         raise HCCError(
             f"{kind.__name__} has no setting {', '.join(sorted(map(str, unknown)))} here. Remove it from the recipe."
@@ -76,20 +83,20 @@ def _check_names(kind: type[TrainingArguments], settings: Mapping[str, Any]) -> 
     if settings.get("dtype", "float32") not in DTYPES:
         raise HCCError(f"dtype must be one of {', '.join(DTYPES)}, not {settings['dtype']!r}.")
     if "max_completion_length" in known - settings.keys():
-        raise HCCError("trl's own limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
+        raise HCCError("trl's default limit of 512 tokens would cut most traces off. Set grpo.max_completion_length.")
 
 
 def begin(
     command: str, student: Student, settings: Mapping[str, Any], output: Path, **run: object
 ) -> dict[str, Any] | None:
-    """Claims the folder. Returns the report of a run that has finished already."""
+    """Record the run's settings in `output`, or check that they match. Return its report if it has already finished."""
     named = {"student": public_name(student.name), "weights": student.folder and weights_digest(student.folder)}
     claim(output, command, {**named, "settings": settings, **run})
     return finished_training(output)
 
 
 def load(student: Student, settings: Mapping[str, Any]) -> Any:
-    """In fp32 unless the recipe says otherwise: at these learning rates, bf16 weights round most updates away."""
+    """Load the student, in fp32 by default: at these learning rates, bf16 weights round most updates away."""
     return student.load(DTYPES[settings.get("dtype", "float32")])
 
 
@@ -99,7 +106,11 @@ def free_memory() -> None:
 
 
 def train(trainer: Any, student: Student, output: Path, questions: Iterable[str]) -> None:
-    """The questions are saved beside the model, with those of its earlier training, for `hcc eval` to check."""
+    """Train, resuming from the last checkpoint if there is one, and save the model.
+
+    The questions from this and any earlier training are saved beside it, so that `hcc eval` can warn about benchmark
+    problems that the model was trained on.
+    """
     if trainer.is_world_process_zero():
         earlier = training_questions(student.folder)
         write_lines(output / QUESTIONS, ({"question": text} for text in dict.fromkeys([*earlier, *questions])))
@@ -109,7 +120,7 @@ def train(trainer: Any, student: Student, output: Path, questions: Iterable[str]
 
 
 def finish(trainer: Any, output: Path, report: dict[str, Any]) -> dict[str, Any]:
-    """Marks the folder as done."""
+    """Write the training report, which marks the run as finished, and return it."""
     if trainer.is_world_process_zero():
         write_json(output / TRAINING, {"hcc_format_version": 1, **report, "steps": trainer.state.global_step})
     trainer.accelerator.wait_for_everyone()

@@ -1,4 +1,9 @@
-"""The corpora that show which chains carry the harm: Early and Late with their blind twins, and matched lengths."""
+"""Build the control corpora of Lee et al., which test which traces harm the student.
+
+Traces written with the answer shown ("rationalize") are split into early and late by where the answer first appears.
+Each is paired with a blind trace for the same problem, written without the answer shown. One more corpus shortens the
+blind traces to the length of their pairs.
+"""
 
 from collections.abc import Mapping
 
@@ -11,7 +16,10 @@ _PUBLISHED = AnswerFirst(rule="first_line")
 
 
 def controls(twins: Mapping[str, Entry]) -> dict[str, Entry]:
-    """From one problem's chains, by arm. A chain in which the answer's string never occurs is Late."""
+    """Return one problem's row for each control corpus, from its traces keyed by prompt variant.
+
+    A trace that never mentions the answer counts as late.
+    """
     if not {"blind", "rationalize"} <= twins.keys():
         return {}
     blind, leaked = twins["blind"], twins["rationalize"]
@@ -26,7 +34,7 @@ def controls(twins: Mapping[str, Entry]) -> dict[str, Entry]:
 
 
 def _shortened(trace: Trace, length: int) -> str:
-    """Cut at the sentence end nearest to `length` characters of reasoning. The answer stays."""
+    """Return the response cut at the sentence end nearest to `length` characters of reasoning, keeping the answer."""
     end = trace.sentences[0].start + length
     last = min(range(len(trace.sentences)), key=lambda index: abs(trace.sentences[index].end - end))
     return delete_spans(trace.response, spans_of(trace, sentences_after(trace, last)))

@@ -1,4 +1,4 @@
-"""`hcc generate`: sample chains in each arm, and keep the correct ones."""
+"""`hcc generate`: sample traces from a teacher with each prompt variant ("arm"), and keep the correct ones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,10 @@ class Teacher:
 
     @contextmanager
     def journal(self, output: Path, problems: Sequence[Problem]) -> Iterator[Journal]:
-        """Arms and samples may be added to a folder later, so they are not among its settings."""
+        """Open the journal of samples in `output`.
+
+        The prompt variants and the number of samples are not recorded as settings, so a later run can add more.
+        """
         settings = {"model": self.server.name, **asdict(self.sampling), "system": self.system, "code": self.code}
         digest = digest_of_problems(problems)
         with Journal.open(output, "generate", {**settings, "seed": self.seed, "problems": digest}) as journal:
@@ -66,13 +69,17 @@ def check_arms(arms: Sequence[str]) -> list[str]:
 def generate(
     problems: Sequence[Problem], teacher: Teacher, output: Path, *, arms: Sequence[str], rescue: bool, check: Check
 ) -> dict[str, Any]:
-    """Writes a corpus for each arm, over the problems that every arm solved, and the controls that the arms allow."""
+    """Write a corpus for each prompt variant, and the control corpora if possible, and return a summary.
+
+    These corpora hold only the problems that every variant solved. With `rescue`, one more corpus holds each correct
+    blind trace (the teacher was not shown the answer), or a "rationalize" trace if no blind sample was correct.
+    """
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
     tokens: Counter[str] = Counter()
     with teacher.journal(output, problems) as journal:
 
         def solve(some: Sequence[Problem], arm: str) -> dict[str, str]:
-            """For each solved problem, its first correct sample."""
+            """Sample the problems, and return the journal key of each solved problem's first correct sample."""
             teacher.sample(journal, some, arm)
             solved: dict[str, str] = {}
             for problem in some:
@@ -85,7 +92,7 @@ def generate(
             return solved
 
         solved = {arm: solve(problems, arm) for arm in arms}
-        # A request that failed is no sign that the teacher cannot solve the problem.
+        # Rescue a problem only if all its blind samples arrived: a failed request is not a wrong answer.
         tried = [each for each in problems if all(key in journal for key in teacher.keys(each, "blind"))]
         failed = [each for each in tried if each.id not in solved["blind"]] if rescue else []
         rescued = solved["rationalize"] if "rationalize" in solved else solve(failed, "rationalize") if failed else {}
@@ -118,6 +125,6 @@ def _verdict(problem: Problem, sample: Entry, check: Check) -> str:
 
 
 def _row(sample: Entry) -> Entry:
-    """The question is the bare one, whatever the teacher was shown."""
+    """Return a sample as a corpus row. Its question is the original one, without any answer shown to the teacher."""
     names = ("problem_id", "question", "response", "gold", "reference_solution", "arm")
     return {name: sample[name] for name in names if name in sample}

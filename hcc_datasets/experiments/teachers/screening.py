@@ -1,4 +1,8 @@
-"""`hcc screen`: how much more often a teacher states the answer early when it can see it."""
+"""`hcc screen`: measure how much more often a teacher states the answer early when it is shown the answer.
+
+It compares two prompt variants ("arms"): blind, where the teacher is not shown the answer, and leaked, where it is. AFR
+is the answer-first rate, and ΔAFR is the leaked rate minus the blind rate.
+"""
 
 import math
 from collections import defaultdict
@@ -26,8 +30,9 @@ from hcc_datasets.traces.answers.choices import has_options
 
 FEWEST_PAIRS = 30
 VERY_EARLY = 0.05
+# Warn if the two variants differ by more than this in the share of traces that never mention the answer.
 _UNEVEN = 0.1
-# The figures of Lee et al., from a third party's notes on their paper: ΔAFR and the MATH-500 penalty, in points.
+# Each teacher's ΔAFR and MATH-500 penalty in points, from a third party's notes on the paper of Lee et al.
 TEACHERS = {
     "Qwen3-8B": (20.8, 16.2),
     "Qwen3-4B": (26.6, 29.2),
@@ -44,14 +49,14 @@ LINE = stats.linregress(_DELTAS, _PENALTIES)
 
 @dataclass
 class Arm:
-    """The positions of each problem's chains, NaN where the answer's string never occurs."""
+    """Where the answer first appears in each problem's traces, from 0 to 1, or NaN if it never appears."""
 
     positions: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     multiple_choice: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, rows: Iterable[Row], measurer: AnswerFirst, *, pair_by: str | None) -> "Arm":
-        """Chains pair up by the column `pair_by`, or else by their question."""
+        """Measure the rows, and group them into problems by the column `pair_by`, or else by their question."""
         arm = cls()
         for batch in batched(rows):
             exchanges = measurer.columns.read(batch, needs_question=not pair_by)
@@ -63,9 +68,9 @@ class Arm:
         return arm
 
     def counts(self, keys: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """For each problem, its answer-first chains and those in which the string occurs."""
-        chains = [np.array(self.positions[key]) for key in keys]
-        return np.array([(each < EARLY).sum() for each in chains]), np.array([(each >= 0).sum() for each in chains])
+        """Return, for each problem, how many traces mention the answer early and how many mention it at all."""
+        traces = [np.array(self.positions[key]) for key in keys]
+        return np.array([(each < EARLY).sum() for each in traces]), np.array([(each >= 0).sum() for each in traces])
 
 
 def read_arms(sources: Sequence[str], measurer: AnswerFirst) -> list[Arm]:
@@ -78,7 +83,7 @@ def read_arms(sources: Sequence[str], measurer: AnswerFirst) -> list[Arm]:
 def sample_arms(
     teacher: Teacher, problems: Sequence[Problem], output: Path, measurer: AnswerFirst
 ) -> tuple[list[Arm], int]:
-    """The blind and the leaked arm, and how many chains did not finish. No chain is graded."""
+    """Sample the blind and leaked variants, and return them with the number of unfinished traces. Nothing is graded."""
     arms, unfinished = [], 0
     with teacher.journal(output, problems) as journal:
         for name in ("blind", "rationalize"):
@@ -93,7 +98,10 @@ def sample_arms(
 def screen(blind: Arm, leaked: Arm, output: Path) -> dict[str, Any]:
     keys = sorted(blind.positions.keys() & leaked.positions.keys())
     if blind.positions and leaked.positions and not keys:
-        raise HCCError("The two arms have no problem in common. Give both a problem_id column, or the bare questions.")
+        raise HCCError(
+            "The blind and leaked traces have no problem in common. Give both files a problem_id column, "
+            "or the same questions without the answer in them."
+        )
     counts = [*blind.counts(keys), *leaked.counts(keys)]
     usable = int(((counts[1] > 0) & (counts[3] > 0)).sum())
     every = {
@@ -111,13 +119,13 @@ def screen(blind: Arm, leaked: Arm, output: Path) -> dict[str, Any]:
     }
     if options := len(blind.multiple_choice.intersection(keys)):
         summary["warnings"].append(
-            f"{options:,} of {len(keys):,} problems are multiple choice. A substring rule means little for option "
+            f"{options:,} of {len(keys):,} problems are multiple choice. A text search means little for option "
             "letters, which occur in most text, and the paper found no harm on multiple choice."
         )
     if keys and abs(np.isnan(every["blind"]).mean() - np.isnan(every["leaked"]).mean()) > _UNEVEN:
         summary["warnings"].append(
-            "The answer's string is missing far more often in one arm, so the two rates are of different problems. "
-            "If that arm has wrong chains, give --answer box."
+            "The answer is missing from one variant's traces far more often than the other's, so the two rates cover "
+            "different problems. If that variant has traces with wrong answers, give --answer box."
         )
     if summary["enough_data"]:
         delta = bootstrap(lambda a, b, c, d: 100 * (c.sum() / d.sum() - a.sum() / b.sum()), *counts)
@@ -135,7 +143,10 @@ def screen(blind: Arm, leaked: Arm, output: Path) -> dict[str, Any]:
 
 
 def predicted_penalty(delta: Estimate) -> Estimate:
-    """The line's prediction interval for a new teacher, widened by the uncertainty of its ΔAFR."""
+    """Return the MATH-500 points that a student is predicted to lose, from a line through the paper's teachers.
+
+    The interval is the line's prediction interval for a new teacher, widened by the uncertainty of its ΔAFR.
+    """
     count, value = len(_DELTAS), LINE.intercept + LINE.slope * delta.value
     residual = ((_PENALTIES - LINE.intercept - LINE.slope * _DELTAS) ** 2).sum() / (count - 2)
     leverage = 1 + 1 / count + (delta.value - _DELTAS.mean()) ** 2 / (count * _DELTAS.var())
@@ -145,13 +156,13 @@ def predicted_penalty(delta: Estimate) -> Estimate:
 
 
 def report(summary: dict[str, Any]) -> list[str]:
-    lines = [f"{summary['pairs']:,} problems are in both arms, and {summary['unpaired_problems']:,} in only one."]
+    lines = [f"{summary['pairs']:,} problems are in both variants, and {summary['unpaired_problems']:,} in only one."]
     for name in ("blind", "leaked"):
         arm = summary[name]
         figures = "AFR {afr:.1%}, median position {median:.3f}, {within_5_percent:.1%} within the first 5%. "
         lines.append(
             f"{name.title()}: {figures.format(**arm) if arm['chains'] > arm['without_string'] else ''}"
-            f"The answer's string is missing from {arm['without_string']:,} of {arm['chains']:,} chains."
+            f"The answer never appears in {arm['without_string']:,} of {arm['chains']:,} traces."
         )
     if summary["enough_data"]:
         lines += [
@@ -162,8 +173,8 @@ def report(summary: dict[str, Any]) -> list[str]:
         ]
     else:
         lines.append(
-            f"Not enough data: the string occurs in both arms of {summary['pairs_with_string']} problems, and a "
-            f"verdict takes {FEWEST_PAIRS}."
+            f"Not enough data: the answer appears in both variants for {summary['pairs_with_string']} problems, and "
+            f"at least {FEWEST_PAIRS} are needed."
         )
     return lines + [f"Warning: {note}" for note in summary["warnings"]]
 
@@ -182,5 +193,5 @@ def _plot(found: dict[str, np.ndarray]) -> bytes:
             axes.ecdf(positions, label=name, color=colour)
             axes.legend(frameon=False, loc="lower right")
     axes.axvline(EARLY, color=plots.GREY, zorder=0)
-    axes.set(xlim=(-0.01, 1), xlabel="Position of the answer's first mention", ylabel="Share of chains")
+    axes.set(xlim=(-0.01, 1), xlabel="Position of the answer's first mention", ylabel="Share of traces")
     return plots.png(axes)

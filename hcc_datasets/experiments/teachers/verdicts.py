@@ -1,4 +1,4 @@
-"""Whether a generated chain is correct: by our grader or, for programs, by the user's own tests."""
+"""Decide whether a generated trace is correct, with our grader or, for programs, with the user's own tests."""
 
 import runpy
 from collections.abc import Callable
@@ -24,7 +24,10 @@ def by_grader() -> Check:
 
 
 def by_function(name: str) -> Check:
-    """`name` is `module:function` or `file.py:function`. It gets the problem's row and the reply."""
+    """Return a check that calls the user's function with the problem's row and the reply.
+
+    `name` is `module:function` or `file.py:function`.
+    """
     where, _, function = name.rpartition(":")
     try:
         passes = (runpy.run_path(where) if where.endswith(".py") else vars(import_module(where)))[function]
@@ -37,13 +40,13 @@ def by_function(name: str) -> Check:
         try:
             return _verdict(bool(passes(problem.row, reply_of(sample["response"]))))
         except Exception as error:
-            raise HCCError(f"{name} raised {error!r} on the sample {sample['id']}. Mend it, and run again.") from None
+            raise HCCError(f"{name} raised {error!r} on the sample {sample['id']}. Fix it and run again.") from None
 
     return check
 
 
 def by_column(path: Path, column: str) -> Check:
-    """From a copy of `samples.jsonl` to which the user's tests have added a column."""
+    """Return a check that looks each sample up in a file of `id`s with the user's test results in `column`."""
     passed = {}
     for row in read_rows([str(path)]):
         if (value := cell(row, column)) is not None:

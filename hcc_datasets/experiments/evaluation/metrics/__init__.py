@@ -1,4 +1,4 @@
-"""Modules for the evaluate library, which opens them by their path."""
+"""Metrics for the `evaluate` library, which loads each one by its file path."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ NAMES = ("accuracy", "answer_first_rate")
 
 
 def metric_path(name: str) -> str:
-    """For `evaluate.load`."""
+    """Return the path to pass to `evaluate.load` for the metric `name`."""
     if name not in NAMES:
         raise HCCError(f"There is no metric {name!r}. Choose {' or '.join(NAMES)}.")
     return str(Path(__file__).with_name(f"{name}.py"))

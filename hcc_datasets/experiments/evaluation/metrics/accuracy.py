@@ -1,4 +1,4 @@
-"""The share of responses that end on their gold answer."""
+"""The share of responses whose final answer matches the gold answer."""
 
 from hcc_datasets.experiments.evaluation.metrics.modules import Accuracy
 

@@ -1,4 +1,4 @@
-"""The metrics' logic. evaluate takes the first metric in the file that it opens, so each has a small file."""
+"""The metric classes. `evaluate` loads only the first metric in a file, so each is re-exported by its own file."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ from hcc_datasets.rows import as_text
 
 class _OfResponses(evaluate.Metric):
     def __init__(self, *args: Any, **options: Any) -> None:
-        # On disk, parallel jobs collide on one cache file.
+        # Stay in memory where possible, because separate jobs would otherwise collide on one cache file.
         super().__init__(*args, **{**options, "keep_in_memory": options.get("num_process", 1) == 1})
 
     def _info(self) -> Any:
@@ -22,18 +22,21 @@ class _OfResponses(evaluate.Metric):
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **more: Any) -> None:
-        """evaluate would refuse a number as gold, and a null response. Without references, none has gold."""
+        """Add responses and, optionally, their gold answers.
+
+        Both are converted to text first, because `evaluate` would refuse a numeric gold answer or a null response.
+        """
         texts = [each if isinstance(each, str) else as_text(each) for each in predictions]
         golds = [""] * len(texts) if references is None else list(map(as_text, references))
         super().add_batch(predictions=texts, references=golds)
 
     def add(self, *, prediction: Any = None, reference: Any = None, **more: Any) -> None:
-        """One response."""
+        """Add one response."""
         self.add_batch(predictions=[prediction], references=[reference])
 
 
 class Accuracy(_OfResponses):
-    """The share of responses that end on their reference, and the count of each verdict."""
+    """The share of responses whose final answer matches their reference, and the count of each verdict."""
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
         grader = Grader()
@@ -43,7 +46,11 @@ class Accuracy(_OfResponses):
 
 
 class AnswerFirstRate(_OfResponses):
-    """The published answer-first rate: of each reference, or without one, of the response's own last box."""
+    """The share of responses that mention their answer in the first fifth of the reasoning, as in Lee et al.
+
+    The answer is the reference or, without one, the response's last boxed value. Responses whose reasoning never
+    mentions it are left out of the rate and counted as `without_string`.
+    """
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
         rows = ({"response": text, "gold": gold} for text, gold in zip(predictions, references, strict=True))
