@@ -1,4 +1,4 @@
-"""`afr`: where each trace first says its answer, and the trace without an answer that was given away."""
+"""`afr`: find where each trace first states its answer, and delete a given answer (one stated without derivation)."""
 
 import math
 from collections.abc import Sequence
@@ -42,12 +42,14 @@ class AnswerFirst(Versioned):
     """Adds the `afr_*` columns, for `ds.map(afr, batched=True)`. It needs no model.
 
     Args:
-        answer: "gold" looks for the gold answer, or in a row without one for the trace's own last box. "box" always
-            looks for the box, as the published rates did.
-        rule: What `afr_response` lacks: "given", the sentence that gives the answer away, or the paper's "first_line".
-        statistic_only: Add only the published statistic and the echo.
-        fragment: How many characters of a reference solution make an echo.
-        gold_column, reference_column: Override what is detected. A reference is a programming task's solution.
+        answer: Which answer to look for. "gold" uses the gold answer, or the trace's own last boxed answer if the row
+            has none. "box" always uses the boxed answer, as Lee et al. (arXiv 2607.14552) do for their rates.
+        rule: What to delete in `afr_response`. "given" deletes the sentence that states the answer without derivation.
+            "first_line" is the paper's rule: it deletes the line on which the answer first appears, if that is early.
+        statistic_only: Add only the paper's statistic (how early the answer appears) and the echo columns.
+        fragment: How many consecutive characters of a reference solution the start of the reasoning must repeat to
+            count as an echo.
+        gold_column, reference_column: Override the detected columns. A reference is a programming task's solution.
         question_column, response_column, reasoning_column, trace_index: As for `HCCCutter`.
     """
 
@@ -68,7 +70,7 @@ class AnswerFirst(Versioned):
         if answer not in ("gold", "box"):
             raise HCCError(f"answer must be 'gold' or 'box', not {answer!r}.")
         if not isinstance(fragment, int) or fragment < _SHORTEST_FRAGMENT:
-            raise HCCError(f"fragment is a number of characters, {_SHORTEST_FRAGMENT} or more, not {fragment!r}.")
+            raise HCCError(f"fragment must be a number of characters, {_SHORTEST_FRAGMENT} or more, not {fragment!r}.")
         self.answer, self.rule, self.statistic_only = answer, check_rule(rule), statistic_only
         self.fragment, self.gold_column, self.reference_column = fragment, gold_column, reference_column
         self.columns = Columns.of(question_column, response_column, reasoning_column, trace_index)
@@ -83,7 +85,7 @@ class AnswerFirst(Versioned):
         return with_columns(batch, {name: [each[name] for each in results] for name in self.features}, self.features)
 
     def measure(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
-        """The added columns, row by row."""
+        """Return the added columns as one dict per row."""
         if not rows:
             return []
         layout = self.columns.detect(rows, needs_question=not self.statistic_only)
@@ -97,7 +99,8 @@ class AnswerFirst(Versioned):
             response, reference = str(exchange.response), find_program(row, layout, self.reference_column)
             position = published_position(response, parts, gold)
             question = exchange.question if isinstance(exchange.question, str) else ""
-            if 0 < len(reference.text) <= MAX_CHARACTERS >= len(question):
+            has_usable_reference = 0 < len(reference.text) <= MAX_CHARACTERS
+            if has_usable_reference and len(question) <= MAX_CHARACTERS:
                 echo = echoes_early(parts.block.of(response), reference.text, question, fragment=self.fragment)
                 echo_source = reference.column
         statistic = dict(

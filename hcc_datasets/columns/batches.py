@@ -1,4 +1,4 @@
-"""The batches that `Dataset.map` and Ray Data hand over, as rows, and the results in the form that each wants back."""
+"""Convert batches from `Dataset.map` or Ray Data into rows, and results back into the form that each expects."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ Batch: TypeAlias = Mapping[str, Any] | pa.Table
 
 
 def rank_in(extras: Sequence[object]) -> int | None:
-    """`map` passes a list of indices, a rank, or both."""
+    """Return the rank among the extra arguments from `map`, which may be a list of indices, a rank, or both."""
     return next((extra for extra in extras if isinstance(extra, int)), None)
 
 
@@ -32,7 +32,9 @@ def to_rows(batch: Batch) -> list[Row]:
         )
     columns = {name: batch[name] for name in batch}
     lengths = {len(values) if is_list(values) or _is_tensor(values) else None for values in columns.values()}
-    if None in lengths or len(lengths) > 1 or all(len(values) and is_turn(values[0]) for values in columns.values()):
+    are_equal_lists = None not in lengths and len(lengths) <= 1
+    # A single row whose columns all hold chats also looks like lists of equal length.
+    if not are_equal_lists or all(_is_chat(values) for values in columns.values()):
         raise HCCError(
             "Got one row where a batch was expected. Pass batched=True, as in ds.map(hcc_cut, batched=True)."
         )
@@ -40,7 +42,10 @@ def to_rows(batch: Batch) -> list[Row]:
 
 
 def with_columns(batch: Batch, columns: Mapping[str, Sequence[Any]], features: Features) -> Any:
-    """`Dataset.map` keeps the columns that a function does not return. Arrow tables and Ray Data do not."""
+    """Return the new columns in the form that the caller expects.
+
+    `Dataset.map` keeps the existing columns by itself. For Arrow tables and Ray Data they must be returned too.
+    """
     if not isinstance(batch, pa.Table):
         return {**batch, **{name: _objects(values) for name, values in columns.items()}} if _in_ray() else columns
     for name, values in columns.items():
@@ -50,6 +55,10 @@ def with_columns(batch: Batch, columns: Mapping[str, Sequence[Any]], features: F
         else:
             batch = batch.append_column(name, to_array(values, features.arrow_schema.field(name).type))
     return batch
+
+
+def _is_chat(values: Any) -> bool:
+    return len(values) > 0 and is_turn(values[0])
 
 
 def _is_tensor(value: object) -> bool:
@@ -62,11 +71,11 @@ def _in_ray() -> bool:
 
 
 def _objects(values: Sequence[Any]) -> np.ndarray:
-    """Ray takes arrays of equal length for one tensor, whose shape would then differ between batches."""
+    """Return an object array. Ray would stack arrays of equal length into a tensor whose shape varies by batch."""
     return np.fromiter((value.tolist() if isinstance(value, np.ndarray) else value for value in values), object)
 
 
 class Versioned:
     def __getstate__(self) -> dict[str, Any]:
-        """`map` hashes this to find its cache, which another version of the package must not share."""
+        """Add the package version to the state that `map` hashes, so that different versions do not share a cache."""
         return {**self.__dict__, "version": hcc_datasets.__version__}

@@ -1,4 +1,4 @@
-"""One row's result, and the columns that a batch of them becomes."""
+"""The result of cutting one row, and its conversion to the `hcc_*` columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ FEATURES = Features(
 
 
 class Prediction(NamedTuple):
-    """For each sentence, its probability of being the last to keep, and its length in the backbone's tokens."""
+    """Each sentence's probability of being the last to keep, and its length in tokens."""
 
     probabilities: np.ndarray
     token_counts: np.ndarray
@@ -47,7 +47,11 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Cut:
-    """The defaults are typed stand-ins for null, so that a first batch of bad rows fixes the right column types."""
+    """The result of cutting one row.
+
+    The defaults stand in for null, so that the column types are inferred correctly even if the first batch holds only
+    rows that cannot be cut.
+    """
 
     status: str
     response: str
@@ -60,7 +64,7 @@ class Cut:
 
     @property
     def is_judged(self) -> bool:
-        """False for a row that passes through, also if the cutter read it first."""
+        """Whether the cutter chose where this row ends. False for a row that is passed through, even after scoring."""
         return not np.isnan(self.confidence)
 
     @classmethod
@@ -72,7 +76,7 @@ class Cut:
         if choice.last_kept is Status.OPEN_ENDED:
             return cls.left_alone(Status.OPEN_ENDED, trace.response)
         if isinstance(choice.last_kept, Status):
-            # The probabilities stay, since another risk may be one that the group can vouch for.
+            # Keep the probabilities: the group may have enough labelled traces for a higher risk setting.
             cut = replace(cls.left_alone(choice.last_kept, trace.response), cut_probs=prediction.probabilities)
         else:
             cut = cls.after(choice.last_kept, trace, prediction.probabilities, prediction.token_counts)
@@ -81,7 +85,7 @@ class Cut:
 
     @classmethod
     def after(cls, last_kept: int, trace: Trace, probabilities: np.ndarray, token_counts: np.ndarray) -> "Cut":
-        # Half of the answer's block is never the end of the kept reasoning, since the rest of it stays too.
+        # The sentences that hold the only answer are never deleted, so move the cut past them.
         while last_kept + 1 in trace.answer_block:
             last_kept += 1
         deleted = sentences_after(trace, last_kept)
@@ -99,7 +103,7 @@ class Cut:
         )
 
     def without(self, span: Span, trace: Trace, token_counts: np.ndarray) -> "Cut":
-        """This cut with `span` deleted too, unless no reasoning would be left."""
+        """Return this cut with `span` deleted too, or unchanged if that would leave no reasoning."""
         deleted = merged([*self.deleted, span])
         gone = [any(each.start <= start and end <= each.end for each in deleted) for start, end in trace.sentences]
         if all(gone):

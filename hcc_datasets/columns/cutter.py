@@ -1,4 +1,8 @@
-"""`hcc_cut`: delete what follows each trace's conclusion."""
+"""`hcc_cut`: delete what follows each trace's conclusion.
+
+A cutter is a head (a small trained network) that reads text features and, in some cutters, the hidden states of a
+backbone (a frozen language model).
+"""
 
 import math
 import os
@@ -70,13 +74,14 @@ class HCCCutter:
         risk: The share of traces that may be cut too early, in each group of traces. By default 0.03.
         keep_check: Keep the first check after the conclusion too.
         programming: Cut programming tasks too. No risk has been measured for them.
-        decision: "risk", or the paper's "most_likely", which promises nothing. By default the cutter's own, unless
-            `risk` is given.
+        decision: "risk" keeps to the risk setting. "most_likely" is the paper's rule: it takes the most probable cut
+            and does not limit the risk. By default the cutter's own setting, or "risk" if `risk` is given.
         revision: The branch, tag or commit of a cutter on the Hub.
         device: By default CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
         dtype: The backbone's precision. By default bfloat16 where the device has it, else float32.
         token_budget: The most tokens that the backbone reads at once, which is what bounds memory.
-        text_workers: Processes that compute cues while the device works. By default the spare cores, or none on a CPU.
+        text_workers: The number of processes that compute text features while the device works. By default one per
+            spare core, or none if the device is the CPU.
         question_column, response_column, reasoning_column: Override what is detected. A response column may hold
             text, lists of texts or chats. A reasoning column holds bare reasoning, and the response is then its reply.
         trace_index: Which of a column's traces to describe. By default a chat's last, or a list's first.
@@ -122,9 +127,9 @@ class HCCCutter:
         elif getattr(getattr(model, "config", None), "model_type", None) == "hcc":
             self._model = model
         elif model is not None:
-            raise HCCError(f"A cutter is a Hub name, a folder or an HCCModel, not a {type(model).__name__}.")
+            raise HCCError(f"model must be a Hub name, a folder or an HCCModel, not a {type(model).__name__}.")
         if model is not None or risk is not None:
-            # Here and not inside `map`, so that a wrong name or risk fails on the line that holds it.
+            # Check now, so that a wrong name or risk fails on the caller's own line and not later inside `map`.
             self._check_risk()
 
     @property
@@ -162,14 +167,14 @@ class HCCCutter:
 
     @property
     def longest_calibrated(self) -> float:
-        """The characters of reasoning past which the risk is not measured."""
+        """The length in characters of the longest calibration trace. The risk is not measured for longer ones."""
         return (self.model.config.calibration or {}).get("longest_characters", math.inf)
 
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
         rank = rank_in([*indices_or_rank, rank])
         rows = to_rows(batch)
         exchanges = self.columns.read(rows)
-        # Parsed as they are needed, so that a batch of a thousand rows is never held as sentences all at once.
+        # Parse lazily, so that the sentences of a large batch are never all in memory at once.
         parsed, ahead = tee(map(self._parse, rows, exchanges))
         predicted = self.predict((trace for trace in ahead if isinstance(trace, Trace)), rank)
         cuts = []
@@ -188,11 +193,13 @@ class HCCCutter:
         return with_columns(batch, to_columns(cuts), FEATURES)
 
     def recut(self, batch: Batch) -> Any:
-        """For `map`: decide again at this risk, from the `hcc_cut_probs` that the same model gave earlier."""
+        """Cut a batch again at this cutter's risk, reusing the `hcc_cut_probs` that the same model stored earlier."""
         rows, cuts = to_rows(batch), []
         for row, exchange in zip(rows, self.columns.read(rows), strict=True):
             if "hcc_cut_probs" not in row:
-                raise HCCError("There is no column 'hcc_cut_probs' to decide from. Map the cutter itself first.")
+                raise HCCError(
+                    "There is no column 'hcc_cut_probs' to recut from. Run ds.map(cutter, batched=True) first."
+                )
             trace, stored = self._parse(row, exchange), row["hcc_cut_probs"]
             if row.get("hcc_status") == Status.OPEN_ENDED.value:
                 trace = Status.OPEN_ENDED
@@ -206,13 +213,13 @@ class HCCCutter:
             if len(stored) != len(trace.sentences):
                 raise HCCError(
                     f"A row has {len(trace.sentences)} sentences and {len(stored)} hcc_cut_probs, so its text or the "
-                    "package has changed since they were computed. Map the cutter itself again."
+                    "package has changed since they were computed. Run ds.map(cutter, batched=True) again."
                 )
             cuts.append(self.decide(trace, self.recall(trace, stored)))
         return with_columns(batch, to_columns(cuts), FEATURES)
 
     def predict(self, traces: Iterable[Trace], rank: int | None = None) -> Iterator[Prediction]:
-        """The model's pass, which starts when the first result is asked for."""
+        """Yield a prediction for each trace. The model does not run until the first one is requested."""
         device, _ = self.options.hardware.settle(rank)
         model = self.model.eval()
         backbone = self._backbone_on(rank) if model.config.reads_states else None
@@ -225,20 +232,20 @@ class HCCCutter:
             found = run_model(model, states, list(started))
             for trace, (probabilities, open_ended), tokens in zip(group, found, tokenized, strict=True):
                 if not np.isfinite(probabilities).all():
-                    raise HCCError("The backbone or the head gave NaN. Try dtype='float32', or fetch the cutter again.")
+                    raise HCCError("The cutter's model produced NaN. Try dtype='float32', or download it again.")
                 probabilities = after_given_answer(trace, probabilities)
                 is_open_ended = open_ended > most_open_ended and not replies_with_a_program(trace)
                 yield (OpenEnded if is_open_ended else Prediction)(probabilities, tokens.counts)
 
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
-        """A prediction from the probabilities of an earlier pass."""
+        """Return a prediction built from stored probabilities, without running the model."""
         return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
 
     def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
         return Cut.of(self.choose(trace, prediction, risk=risk), trace, prediction)
 
     def choose(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Choice:
-        """Pick the last sentence to keep, at the risk of the trace's group and at a whole ending."""
+        """Pick the last sentence to keep, using the threshold of the trace's group and ending on a whole thought."""
         self._check_risk(risk)
         calibration = self.model.config.calibration or {}
         if isinstance(prediction, OpenEnded):
@@ -261,8 +268,8 @@ class HCCCutter:
 
     def _parse(self, row: Row, exchange: Exchange) -> Trace | Status:
         trace = exchange.parse()
-        is_spared = isinstance(trace, Trace) and not self.options.programming and is_programming(row, trace)
-        return Status.PROGRAMMING if is_spared else trace
+        skip = isinstance(trace, Trace) and not self.options.programming and is_programming(row, trace)
+        return Status.PROGRAMMING if skip else trace
 
     def _check_risk(self, risk: float | None = None) -> None:
         config = self.model.config
@@ -276,7 +283,7 @@ class HCCCutter:
         curve, risk = config.calibration["curve"], risk or self.risk
         if risk < lowest_risk(curve):
             raise HCCError(
-                f"This cutter's {len(curve)} calibration traces cannot vouch for risk={risk}. Give a risk of "
+                f"This cutter has too few labelled traces ({len(curve)}) to support risk={risk}. Give a risk of "
                 f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
             )
         check_rule_is_known(config.calibration)
@@ -295,7 +302,7 @@ class HCCCutter:
         return tokenize(self._tokenizer, [trace.question for trace in traces], [trace.pieces() for trace in traces])
 
     def __getstate__(self) -> dict[str, Any]:
-        """What `map` hashes to find its cache, and sends to workers: a description, the same before and after use."""
+        """Return the state that `map` hashes for its cache and sends to workers. Using the cutter does not alter it."""
         found = digest(self.model)
         return {
             "version": hcc_datasets.__version__,
@@ -304,7 +311,7 @@ class HCCCutter:
             "revision": self._revision,
             "digest": found,
             "text_workers": self._text_workers,
-            # A head that was made or changed in memory cannot be loaded again, so it travels itself.
+            # A head that was created or changed in memory cannot be reloaded from disk, so send its weights.
             "packed": None if found == self._disk_digest else pack(self.model),
         }
 

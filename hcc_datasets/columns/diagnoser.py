@@ -39,15 +39,16 @@ OF_ANSWER = ("answer_nll", "answer_entropy", "answer_nll_reduction", "nll_pertur
 OF_STATES = ("displacement", "progress", "efficiency", "displacement_per_token", "progress_per_token", "curvature")
 METRICS = OF_TOKENS + OF_ANSWER + OF_STATES
 LEAD = "\n\n\\boxed{"
+# A letter or digit in any script, such as the "S" of "So".
 _WORDS = re.compile(r"[^\W_]")
 
 
 class _Prepared(NamedTuple):
     tokens: Tokens
-    """As much as fits the context."""
+    """The part of the trace that fits in the context."""
     probe: Probe | None
     read: list[int]
-    """The sentences in `tokens`."""
+    """The indices of the sentences that `tokens` covers."""
     counts: np.ndarray
     is_whole: bool
 
@@ -114,7 +115,7 @@ class Diagnoser:
 
     @cached_property
     def config(self) -> HCCConfig:
-        """Names the evaluator and its commit."""
+        """A config whose backbone fields hold the evaluator's name and commit."""
         name, revision = self.options.evaluator, self.options.revision
         return pinned(HCCConfig(backbone=name, backbone_revision=revision)) if name else load_cutter(None).config
 
@@ -123,7 +124,7 @@ class Diagnoser:
         return with_columns(batch, {name: [each[name] for each in results] for name in self.features}, self.features)
 
     def measure(self, rows: Sequence[Row], rank: int | None = None) -> list[dict[str, Any]]:
-        """The added columns, row by row."""
+        """Return the added columns as one dict per row."""
         parsed = list(map(_parse, self.options.columns.read(rows)))
         results = self._diagnose([trace for trace in parsed if isinstance(trace, Trace)], rank)
         progress = tqdm(parsed, desc="Diagnosing this batch", unit="row", delay=1, leave=False, smoothing=0)
@@ -187,14 +188,14 @@ class Diagnoser:
             self._evaluator = Evaluator(model, device, self.options.hardware.token_budget)
             if not self._evaluator.shares_prefixes and set(OF_ANSWER) & set(self.options.metrics):
                 warnings.warn(
-                    "This evaluator's attention cannot share a trace between its prefixes, so the answer columns take "
-                    "one pass a sentence. Leave them out with metrics=, or use a model with full attention.",
+                    "This evaluator cannot reuse its cache across a trace's prefixes, so the answer columns are slow: "
+                    "they take one pass a sentence. Leave them out with metrics=, or use a model with full attention.",
                     stacklevel=1,
                 )
         return self._evaluator
 
     def __getstate__(self) -> dict[str, Any]:
-        """What `map` hashes to find its cache: the same before and after use."""
+        """Return the state that `map` hashes for its cache. Using the diagnoser does not alter it."""
         return {"version": hcc_datasets.__version__, "options": self.options, "model": backbone_identity(self.config)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -203,7 +204,7 @@ class Diagnoser:
 
 
 def _parse(exchange: Exchange) -> Trace | Status:
-    """A trace that a cut leaves alone, for want of an answer or a second sentence, can still be read."""
+    """Parse a trace, even one that cannot be cut because it has no answer or only one sentence."""
     trace = exchange.parse()
     if (
         isinstance(trace, Status)

@@ -1,4 +1,4 @@
-"""Open a cutter from the package, a folder or the Hub, and tell one set of weights from another."""
+"""Load a cutter from the package, a folder or the Hub, and compute a digest that identifies it."""
 
 import hashlib
 import json
@@ -22,14 +22,17 @@ _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transform
 
 
 def locate(source: str | os.PathLike[str]) -> str:
-    """A name that `load_cutter` reads alike from any working directory. Only a plain string names a preset."""
+    """Return a name that `load_cutter` resolves the same way from any working directory.
+
+    Only a plain string can name a preset: "fast" is the shipped cutter, and `Path("fast")` is a folder.
+    """
     path = os.path.expanduser(source)
     is_folder = source not in PRESETS and (os.path.exists(path) or path in PRESETS)
     return os.path.abspath(path) if is_folder else path
 
 
 def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
-    """The head alone. The code that a saved cutter carries is neither downloaded nor run."""
+    """Load a cutter's head (its small trained network). The code saved with a cutter is never downloaded or run."""
     folder = SHIPPED if source is None else PRESETS.get(source) or _folder(source, revision)
     source = source or str(SHIPPED)
     fix = "Give a folder or Hub repository written by `hcc train` or by HCCModel.save_pretrained."
@@ -50,7 +53,7 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
 
 
 def save_head(model: HCCModel, folder: Path) -> None:
-    """Just what `load_cutter` needs."""
+    """Write only the files that `load_cutter` needs: the weights and the config."""
     settings, weights = pack(model)
     write_bytes(folder / WEIGHTS, weights)
     write_json(folder / CONFIG, {"model_type": HCCConfig.model_type, **json.loads(settings)})
@@ -75,8 +78,8 @@ def _folder(source: str, revision: str | None) -> Path:
 
 
 def pack(model: HCCModel) -> tuple[str, bytes]:
-    """A model's settings and weights, in a form that is the same wherever the model came from."""
-    # Without the defaults, so that a field that a later version or transformers adds does not change a digest.
+    """Return a model's settings as JSON and its weights as bytes, the same wherever it was loaded from."""
+    # Leave out default values, so that new fields in a later release or in transformers do not change the digest.
     defaults = HCCConfig().to_dict()
     settings = {
         key: value
@@ -94,6 +97,6 @@ def unpack(settings: str, weights: bytes) -> HCCModel:
 
 
 def digest(model: HCCModel) -> str:
-    """Covers the head's weights, its settings and calibration, and the backbone's commit."""
+    """Return a hash of the head's weights, settings and calibration, and of the language model's commit."""
     settings, weights = pack(model)
     return hashlib.sha256(f"{settings}{backbone_identity(model.config)}".encode() + weights).hexdigest()

@@ -11,10 +11,10 @@ GroupRisks = dict[str, dict[str, Any]]
 
 
 def measured_risks(cutter: HCCCutter) -> GroupRisks:
-    """For each group, count the labelled traces and those of them that the cutter's risk setting cuts too early.
+    """For each group, count the labelled traces and how many of them the risk setting cuts too early (`premature`).
 
-    `premature` is None for a group with too few labelled traces to vouch for that risk. The result is empty for a
-    cutter without groups.
+    `premature` is None for a group with too few labelled traces to measure this risk. The result is empty for a cutter
+    without groups.
     """
     calibration = cutter.model.config.calibration or {}
     if "groups" not in calibration or cutter.decision != "risk":
@@ -29,12 +29,12 @@ def measured_risks(cutter: HCCCutter) -> GroupRisks:
 
 
 def describe_groups(risks: GroupRisks, counts: Mapping[str, int]) -> list[str]:
-    """Return a sentence for each group that a corpus has traces of. `counts` says how many."""
+    """Return a sentence for each group that occurs in a corpus. `counts` holds the corpus's traces per group."""
     lines = []
     for name in (name for name in GROUPS if name in risks and counts.get(name)):
         labelled, premature = risks[name]["labelled"], risks[name]["premature"]
         measured = (
-            f"passed through, since {labelled:,} labelled traces of this kind cannot vouch for the risk"
+            f"passed through, since {labelled:,} labelled traces of this kind are too few to measure this risk"
             if premature is None
             else f"of {labelled:,} labelled traces of this kind, {premature / labelled:.1%} were cut too early"
         )

@@ -1,4 +1,4 @@
-"""From a trace's text to its cut probabilities. Cutting and calibration both go through here, so that they agree."""
+"""Compute cut probabilities and choose a cut. Cutting and calibration share this code so that they agree."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,7 +27,7 @@ def run_model(model: HCCModel, states: Sequence[torch.Tensor], features: Sequenc
 
 
 def after_given_answer(trace: Trace, probabilities: np.ndarray) -> np.ndarray:
-    """An answer that is stated without derivation is no conclusion, so rule out every cut up to that sentence."""
+    """Rule out every cut up to a given answer (one stated without derivation), since that is not a conclusion."""
     return later_than(probabilities, given_sentence(trace))
 
 

@@ -1,4 +1,4 @@
-"""`segment`: the sentences of each row's reasoning."""
+"""`segment`: split each row's reasoning into sentences."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Where a model runs, also in the processes that `num_proc` and data loaders fork."""
+"""Choose the device and worker processes, including inside the processes that `num_proc` and data loaders fork."""
 
 import multiprocessing
 import os
@@ -24,7 +24,7 @@ def is_forked() -> bool:
 
 
 def settle_threads() -> None:
-    """A fork inherits torch's thread pool without its threads, and would wait for them for ever."""
+    """Limit torch to one thread in a forked process, which would otherwise hang on threads that it did not inherit."""
     if is_forked():
         torch.set_num_threads(1)
 
@@ -51,7 +51,7 @@ class Hardware:
         return cls(str(device) if device else None, name, token_budget)
 
     def settle(self, rank: int | None = None) -> tuple[torch.device, torch.dtype]:
-        """For this process."""
+        """Return the device and dtype to use in this process."""
         settle_threads()
         device = worker_device(self.device, rank)
         return device, DTYPES[self.dtype] if self.dtype else pick_dtype(device)
@@ -70,7 +70,11 @@ def worker_device(requested: str | None, rank: int | None) -> torch.device:
 
 
 def start_features(traces: Sequence[Trace], names: Sequence[str], workers: int) -> Iterator[TextFeatures]:
-    """With workers, they start at once, and so run while the device does. Without, each is computed when asked for."""
+    """Return an iterator over the traces' text features.
+
+    Workers start at once, so that they run while the device is busy. Without workers, each trace's features are
+    computed on demand.
+    """
     if not workers or len(traces) <= _TRACES_A_TASK or _is_a_worker():
         return (features_of(trace, names) for trace in traces)
     # Unlike multiprocessing's, loky's processes neither fork CUDA nor run the user's script again.
@@ -79,17 +83,17 @@ def start_features(traces: Sequence[Trace], names: Sequence[str], workers: int) 
 
 
 def spare_cores() -> int:
-    """This process's share of the machine's cores, less its own."""
+    """Return how many cores are free for workers: this process's share of the machine, minus one for itself."""
     return max(0, min(cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, _MOST_WORKERS))
 
 
 def _is_a_worker() -> bool:
-    """The processes of `num_proc` and of data loaders are the parallelism already, and may have no children."""
+    """Return whether this is a worker of `num_proc` or of a data loader. Those cannot start child processes."""
     return multiprocess.current_process().daemon or multiprocessing.current_process().daemon
 
 
 def _cuda_starts() -> bool:
-    """CUDA refuses to start in a fork of a process that has already used it."""
+    """Return whether CUDA can start. It cannot in a fork of a process that has already used it."""
     try:
         torch.cuda.init()
     except RuntimeError:

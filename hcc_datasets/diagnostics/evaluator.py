@@ -1,4 +1,8 @@
-"""A whole language model as the evaluator of appendix C: states, surprise and answer probes from one pass a trace."""
+"""Run the evaluator: the language model that the diagnostics of He et al., appendix C, are measured with.
+
+It gives each sentence's hidden state, each token's surprise (-log p) and how likely the answer is after each sentence.
+The last is measured with a probe: the answer, appended to a prefix of the trace.
+"""
 
 import inspect
 from collections.abc import Sequence
@@ -17,13 +21,13 @@ from hcc_datasets.model.backbone import context_length
 from hcc_datasets.model.devices import in_batches, pick_token_budget
 from hcc_datasets.model.windows import Tokens
 
-# The probes of one step attend to everything before the latest of them, so fewer at once waste less.
+# All probes in a step attend over the longest of their prefixes, so smaller steps waste less computation.
 _PROBE_TOKENS = {"cpu": 256}
 _MOST_PROBE_TOKENS = 2048
 
 
 class Probe(NamedTuple):
-    """What is appended to each prefix: `ids[:lead]` leads in, and the rest is the answer that is scored."""
+    """The tokens appended to each prefix: `ids[:lead]` introduces the answer, and the rest is the answer to score."""
 
     ids: np.ndarray
     lead: int
@@ -31,7 +35,7 @@ class Probe(NamedTuple):
 
 @dataclass
 class Reading:
-    """Prefix 0 is the question alone, and prefix t ends with sentence t."""
+    """The evaluator's output for one trace. Prefix 0 is the question alone, and prefix t ends with sentence t."""
 
     states: Tensor
     """(T + 1, width): h_0 to h_T."""
@@ -52,7 +56,7 @@ class Evaluator:
 
     @torch.no_grad()
     def read(self, traces: Sequence[Tokens], probes: Sequence[Probe | None], *, score_tokens: bool) -> list[Reading]:
-        """Each trace, with its probe, must fit the context."""
+        """Return a reading for each trace. Each trace plus its probe must fit in the model's context."""
         order = sorted(range(len(traces)), key=lambda index: -len(traces[index].ids))
         readings: dict[int, Reading] = {}
 
@@ -87,8 +91,11 @@ class Evaluator:
         return readings
 
     def _probe_cache(self, cache: Any, traces: list[Tokens], probes: list[Probe | None]) -> list[Tensor | None]:
-        """Many probes in one step: each sees its own prefix in the cache, and itself. The latest go first, so that
-        the cache only ever shrinks."""
+        """Return the hidden states of the probe after every prefix, reusing the trace's key-value cache.
+
+        Each step runs many probes, and a mask lets each one see only its own prefix and itself. The longest prefixes go
+        first, so the cache only ever needs to be cropped.
+        """
         sizes = [len(probe.ids) - 1 if probe else 0 for probe in probes]
         left = [tokens.edges if probe else tokens.edges[:0] for tokens, probe in zip(traces, probes, strict=True)]
         width = min(_PROBE_TOKENS.get(self.device.type, _MOST_PROBE_TOKENS), self.token_budget // len(traces))
@@ -119,7 +126,7 @@ class Evaluator:
         return [torch.cat(parts) if parts else None for parts in found]
 
     def _mask(self, prefix: Tensor, offset: Tensor, seen: int) -> Tensor:
-        """(batch, 1, probe tokens, cache + probe tokens), 0 where a token may look."""
+        """Return an additive mask of shape (batch, 1, probe tokens, cache + probe tokens), 0 where a token may look."""
         index = torch.arange(prefix.shape[1], device=self.device)
         own = (index <= index[:, None]) & (index >= (index - offset)[..., None])
         allowed = torch.cat([torch.arange(seen, device=self.device) < prefix[..., None], own], -1)[:, None]
@@ -128,7 +135,7 @@ class Evaluator:
         )
 
     def _probe_prefixes(self, traces: list[Tokens], probes: list[Probe | None]) -> list[Tensor | None]:
-        """One pass a prefix, for the models whose attention a mask cannot describe."""
+        """Return the same as `_probe_cache` with one pass per prefix, for models that cannot take a custom mask."""
 
         def after(prefix: np.ndarray, probe: Probe) -> Tensor:
             ids = self._stack([np.concatenate([prefix, probe.ids[:-1]])])
@@ -144,7 +151,10 @@ class Evaluator:
 
 
 def _takes_any_mask(model: PreTrainedModel) -> bool:
-    """Not so with sliding or local windows, a recurrent state, or positions that come from the mask (ALiBi)."""
+    """Return whether a custom mask and position ids fully control what the model attends to.
+
+    They do not with sliding or local windows, a recurrent state, or positions that come from the mask (ALiBi).
+    """
     config = model.config.get_text_config()
     if "position_ids" not in inspect.signature(model.forward).parameters:
         return False

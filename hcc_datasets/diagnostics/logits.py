@@ -1,7 +1,8 @@
-"""Next-token distributions, a slice at a time: the logits of a whole trace can take many gigabytes.
+"""Compute next-token distributions a slice at a time, because a whole trace's logits can take many gigabytes.
 
-Some models cap or scale around their output layer, so it is not called alone. Its input is caught in one pass, and then
-handed back to it in slices during passes over a single token.
+Some models cap or scale the values around their output layer, so calling that layer directly would give wrong logits.
+Instead, one pass captures the layer's input. A hook then feeds that input back to the layer, a slice at a time, while
+the model runs on a single token.
 """
 
 import inspect
@@ -16,9 +17,9 @@ _CPU_ROWS = 4
 
 
 def last_states(model: PreTrainedModel, cache: Any = None, **inputs: Any) -> tuple[Tensor, Any]:
-    """What the output layer reads, which is the last hidden state, and the key-value cache if one was asked for."""
+    """Return the last hidden states (the output layer's input), and the key-value cache if one was asked for."""
     caught = []
-    # transformers is renaming it, and a model ignores the name that it does not know.
+    # transformers is renaming the cache argument, and a model silently ignores the name that it does not know.
     name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
     inputs |= {} if cache is None else {name: cache}
 
@@ -32,14 +33,17 @@ def last_states(model: PreTrainedModel, cache: Any = None, **inputs: Any) -> tup
 
 
 def surprise(model: PreTrainedModel, states: Tensor, targets: Tensor) -> Tensor:
-    """(len(targets), 2): each target's -log p and its distribution's entropy, from the state of the token before it."""
+    """Return each target's -log p and the entropy of its distribution, with shape (len(targets), 2).
+
+    `states` holds, for each target, the hidden state of the token before it.
+    """
     layer, results = model.get_output_embeddings(), [torch.empty(0, 2, device=states.device)]
     rows = max(1, _LOGIT_VALUES * (16 if states.is_cuda else 1) // model.config.get_text_config().vocab_size)
-    # On a CPU the distributions go a few at a time, so that they stay in its cache.
+    # On a CPU, process a few distributions at a time so that they fit in its cache.
     step = rows if states.is_cuda else _CPU_ROWS
     for start in range(0, len(targets), rows):
         some, wanted = states[start : start + rows], targets[start : start + rows]
-        # With the strides of a slice, torch would copy the layer's weights for each product.
+        # With a non-contiguous input, torch would copy the layer's weights for each product.
         with layer.register_forward_pre_hook(lambda _, __, some=some: some.contiguous()[None]):
             logits = model(input_ids=wanted[None, :1], use_cache=False).logits[0]
         results += map(_surprise, logits.split(step), wanted.split(step))

@@ -1,4 +1,4 @@
-"""The diagnostics of He et al., appendix C, from an evaluator's reading. Each gives one value a sentence."""
+"""Compute the diagnostics of He et al., appendix C, from an evaluator's output. Each has one value per sentence."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,11 @@ EPSILON = 1e-8
 
 
 def of_reading(reading: Reading, counts: Tensor, *, is_whole: bool) -> dict[str, Tensor]:
-    """All that the reading allows. Without the trace's end there is no h_T, and so no progress."""
+    """Return every diagnostic that can be computed from `reading`.
+
+    If the trace was truncated (`is_whole` is false), its final state h_T is unknown, so progress and the diagnostics
+    that depend on it are NaN.
+    """
     found = geometry(reading.states, is_whole=is_whole)
     found |= {f"{name}_per_token": found[name] / counts.clamp(min=1) for name in ("displacement", "progress")}
     if reading.tokens is not None:
@@ -25,7 +29,7 @@ def of_reading(reading: Reading, counts: Tensor, *, is_whole: bool) -> dict[str,
 
 
 def geometry(states: Tensor, *, is_whole: bool = True) -> dict[str, Tensor]:
-    """`states` is h_0 to h_T."""
+    """Return each sentence's displacement, progress, efficiency and curvature, from the states h_0 to h_T."""
     step, remaining = states.diff(dim=0), (states[-1] if is_whole else torch.nan) - states[:-1]
     displacement = step.norm(dim=-1)  # D_t
     progress = (step * remaining).sum(-1) / (remaining.norm(dim=-1) + EPSILON)  # G_t

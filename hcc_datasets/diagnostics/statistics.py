@@ -1,4 +1,4 @@
-"""Retained reasoning against removed continuation over a corpus: the tables and curves of He et al., section 3."""
+"""Compare the diagnostics of kept and removed sentences over a corpus, as in He et al., section 3."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _NOT_METRICS = ("hcc_cut_probs", "hcc_sentence_starts", "hcc_sentence_ends", "hc
 
 @dataclass(frozen=True)
 class Parted:
-    """A diagnosed trace whose first `kept` sentences are retained."""
+    """A trace's diagnostics, split at a boundary: the first `kept` sentences are retained and the rest removed."""
 
     values: dict[str, np.ndarray]
     kept: int
@@ -29,13 +29,14 @@ class Parted:
 
     @classmethod
     def of(cls, row: Row, boundary: str) -> "Parted | None":
-        """None for a row without sentences or without a boundary."""
+        """Split a row at the offset in its `boundary` column. Return None if it has no sentences or no boundary."""
         if "hcc_sentence_tokens" not in row:
             raise HCCError("These rows have no diagnostics. Call ds.map(diagnose, batched=True) first.")
         starts, end = row["hcc_sentence_starts"], as_text(cell(row, boundary))
         if end and not end.removeprefix("-").isdecimal():
             raise HCCError(
-                f"The column {boundary!r} holds {end[:40]!r}. A boundary is an offset in the response, or -1."
+                f"The column {boundary!r} holds {end[:40]!r}, which is not a boundary. Give a column of character "
+                "offsets into the response, with -1 where nothing is cut."
             )
         is_left_alone = boundary == "hcc_cut_end" and row.get("hcc_status", "cut") not in ("cut", "unchanged")
         if not len(starts) or not end or is_left_alone:
@@ -43,20 +44,23 @@ class Parted:
         names = [name for name in row if name.startswith("hcc_") and name not in _NOT_METRICS and is_list(row[name])]
         values = {name.removeprefix("hcc_"): np.asarray(row[name], dtype=np.float32) for name in names}
         if row.get("hcc_diagnose_status") == "past_context":
-            # Its last sentence that was read would pass for its last.
+            # The trace was truncated, so the last sentence that was read would be mistaken for its real ending.
             values = {name: np.full_like(each, np.nan) for name, each in values.items()}
         kept = len(starts) if int(end) < 0 else max(1, int(np.searchsorted(starts, int(end))))
         return cls(values, kept, len(starts), int(sum(row["hcc_sentence_tokens"])))
 
     def segment(self, metric: str, name: str) -> np.ndarray:
-        """The values of "retained", "removed" or "whole" that are not NaN."""
+        """Return a metric's values in the "retained", "removed" or "whole" part of the trace, without NaNs."""
         part = {"retained": slice(self.kept), "removed": slice(self.kept, None), "whole": slice(None)}[name]
         values = self.values[metric][part]
         return values[~np.isnan(values)]
 
 
 def corpus_statistics(rows: Iterable[Row], *, boundary: str = "hcc_cut_end") -> dict[str, Any]:
-    """Of rows that `diagnose` has mapped. `boundary` is a column of offsets: from `hcc_cut`, an editor or labels."""
+    """Return statistics that compare kept and removed sentences, for rows that have been through `diagnose`.
+
+    `boundary` names the column that holds the offset of each cut, whether from `hcc_cut`, an editor model or labels.
+    """
     return contrast([Parted.of(row, boundary) for row in rows])
 
 
@@ -75,7 +79,7 @@ def contrast(rows: list[Parted | None]) -> dict[str, Any]:
 
 
 def _of_metric(traces: list[Parted], metric: str) -> dict[str, Any]:
-    """Both sides come from the same traces: those with a value on each."""
+    """Return one metric's statistics. The comparison uses only traces with values on both sides of the cut."""
     both = [(trace.segment(metric, "retained"), trace.segment(metric, "removed")) for trace in traces]
     both = [(retained, removed) for retained, removed in both if len(retained) and len(removed)]
     means = np.array([(retained.mean(), removed.mean()) for retained, removed in both]).reshape(-1, 2)
@@ -99,6 +103,6 @@ def _of_metric(traces: list[Parted], metric: str) -> dict[str, Any]:
 
 
 def _curve(segments: list[np.ndarray]) -> list[Estimate]:
-    """Each segment is stretched over the same bins, so that every trace counts once in every bin."""
+    """Return the mean value in each of BINS relative positions, so that long and short traces count equally."""
     binned = [np.repeat(values, BINS).reshape(BINS, -1).mean(1) for values in segments]
     return [mean(column) for column in np.array(binned).reshape(-1, BINS).T]

@@ -1,6 +1,8 @@
-"""The frozen backbone and the head. Importing this makes `AutoModel` load cutters without a trust flag.
+"""The cutter's two parts: the head (a small trained network) and the backbone (a frozen language model).
 
-The modules here import only each other, torch and transformers' own requirements: saving a cutter copies them.
+Importing this package registers cutters with `AutoModel`, so that they load without `trust_remote_code`. Saving a
+cutter copies these modules into its folder, so they may import only each other, torch, transformers and the packages
+that transformers requires.
 """
 
 from transformers import AutoConfig, AutoModel

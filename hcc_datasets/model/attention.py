@@ -1,6 +1,6 @@
-"""Attention as plain matrix products, for the CPUs on which that beats the fused kernel.
+"""Attention written as plain matrix products, for CPUs on which that is faster than torch's fused kernel.
 
-With bf16 but without AMX, torch's fused kernel takes three times as long on a 256-token window.
+On a CPU with bf16 but without AMX, the fused kernel takes three times as long on a 256-token window.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from .devices import cpu_has
 
 _NAME = "hcc_blocks"
 _BLOCK = 64
-# Their attention has no cap, sink or bias.
+# Architectures whose attention has no logit cap, sink or bias, none of which `in_blocks` implements.
 _PLAIN = ("llama", "qwen2", "qwen3")
 
 
@@ -28,10 +28,15 @@ def use_blocks_where_faster(model: PreTrainedModel) -> None:
 def in_blocks(
     module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, scaling: float, **more: Any
 ) -> tuple[Tensor, None]:
-    """Each block of queries reads only the keys up to its end. The heads that share a key share one product."""
+    """Compute causal attention one block of queries at a time.
+
+    Each block reads only the keys up to its own end. Attention heads that share their keys are computed in one product.
+    """
     batch, heads, length, width = query.shape
     cached = key.shape[2] - length
-    if cached if attention_mask is None else attention_mask.dtype == torch.bool:
+    # The code below handles only an additive mask, or no mask and no cached keys.
+    needs_fused_kernel = bool(cached) if attention_mask is None else attention_mask.dtype == torch.bool
+    if needs_fused_kernel:
         return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, scaling=scaling, **more)
     query, key, value = query * scaling, key.contiguous(), value.contiguous()
     later = query.new_full((_BLOCK, _BLOCK), -torch.inf).triu(1)

@@ -1,4 +1,4 @@
-"""The frozen language model, read as one state a sentence."""
+"""Load the backbone (the frozen language model) and pool its hidden states into one vector per sentence."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ def explain_missing_backbone(name: str) -> Iterator[None]:
 
 
 def backbone_identity(config: HCCConfig) -> str:
-    """Changes when the backbone does: a Hub model's commit, or the sizes and dates of a folder's files."""
+    """Return a string that changes with the backbone: a Hub model's commit, or a folder's file sizes and dates."""
     folder = Path(config.backbone)
     files = sorted(path for path in folder.iterdir() if path.is_file()) if folder.is_dir() else []
     stamps = [f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in files]
@@ -38,7 +38,7 @@ def backbone_identity(config: HCCConfig) -> str:
 
 
 def pinned(config: HCCConfig) -> HCCConfig:
-    """`config`, with a folder as its absolute path and a Hub model at its present commit."""
+    """Pin the backbone to an absolute path or to its current Hub commit. Changes `config` in place and returns it."""
     with explain_missing_backbone(config.backbone):
         if Path(config.backbone).is_dir():
             config.backbone = str(Path(config.backbone).resolve())
@@ -56,7 +56,7 @@ def load_tokenizer(config: HCCConfig) -> PreTrainedTokenizerBase:
 
 
 def load_language_model(config: HCCConfig, dtype: torch.dtype) -> PreTrainedModel:
-    """The whole causal model, on the CPU. transformers gives it fused attention if its architecture has that."""
+    """Load the whole causal model on the CPU. transformers picks fused attention if the architecture supports it."""
     with explain_missing_backbone(config.backbone):
         return AutoModelForCausalLM.from_pretrained(
             config.backbone, revision=config.backbone_revision, dtype=dtype, trust_remote_code=False
@@ -64,7 +64,7 @@ def load_language_model(config: HCCConfig, dtype: torch.dtype) -> PreTrainedMode
 
 
 def window_size(config: HCCConfig, model: PreTrainedModel) -> int:
-    """A trace that is to be read whole still gets windows once it passes the backbone's context."""
+    """Return the window size in tokens. It never exceeds the backbone's context, even if the config sets no window."""
     return min(config.window or 2**31, context_length(model))
 
 
@@ -78,7 +78,7 @@ def no_states(sentences: int) -> torch.Tensor:
 
 
 class Backbone:
-    """Reads tokens in batches of at most `token_budget`, and pools them into sentence states on the device."""
+    """Runs the frozen language model in batches of at most `token_budget` tokens and pools the states by sentence."""
 
     def __init__(
         self, config: HCCConfig, model: PreTrainedModel, device: torch.device, token_budget: int | None = None
@@ -101,7 +101,7 @@ class Backbone:
 
     @torch.no_grad()
     def states(self, traces: Sequence[Tokens]) -> list[torch.Tensor]:
-        """For each trace, its fp32 states h_1..h_T, on the device."""
+        """Return each trace's sentence states h_1..h_T, in fp32 and on the device."""
         pool = _Pool(traces, self.config.backbone_width, self.device)
         windows = plan_windows(traces, size=self.window, overlap=self.config.window_overlap)
 
@@ -115,7 +115,7 @@ class Backbone:
 
 
 class _Pool:
-    """Running sums and final states for all sentences of some traces, so that a sentence may span windows."""
+    """Accumulates each sentence's summed and last token states, so that a sentence may span several windows."""
 
     def __init__(self, traces: Sequence[Tokens], width: int, device: torch.device) -> None:
         self.traces = traces
@@ -139,7 +139,7 @@ class _Pool:
         )
         fresh = hidden.flatten(0, 1)[position].float()
         self.lasts[owner[last]] = fresh[last]
-        # Last, because it is the one step that cannot be repeated after running out of memory.
+        # This comes last because a batch is retried after running out of memory, and a repeated sum would count twice.
         self.sums.index_add_(0, owner, fresh)
 
     def states(self, pooling: str) -> list[torch.Tensor]:
@@ -149,7 +149,7 @@ class _Pool:
 
 
 def _keep_layers(model: PreTrainedModel, count: int) -> None:
-    """Drop the later layers. Architectures name their stack differently, so it is recognised by its length."""
+    """Keep only the first `count` layers. Architectures name the list of layers differently, so find it by length."""
     config = model.config.get_text_config()
     total = config.num_hidden_layers
     if not 0 < count <= total:

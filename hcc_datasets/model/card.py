@@ -1,4 +1,4 @@
-"""A cutter's card, and the way our cards share a README with what its owner wrote."""
+"""Write a cutter's model card, and merge our cards into a README without losing what its owner wrote."""
 
 import re
 from urllib.parse import quote
@@ -22,14 +22,14 @@ model = AutoModel.from_pretrained("{name}", trust_remote_code=True)
 
 
 def code(value: object) -> str:
-    """Markdown that shows `value` as text, whatever it holds."""
+    """Return `value` as inline Markdown code on one line, even if it contains backticks."""
     text = " ".join(str(value).split())
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
 
 
 def with_section(text: str, name: str, section: str) -> str:
-    """`text` with the marked section `name` replaced, or added at its end."""
+    """Return `text` with the marked section `name` replaced, or appended if there is no such section."""
     start, end = (f"<!-- {slash}hcc-datasets:{quote(name)} -->" for slash in ("", "/"))
     marked = f"{start}\n{section.strip()}\n{end}"
     pattern = re.compile(rf"^{re.escape(start)}\r?$.*?^{re.escape(end)}(?=\r?$)", re.M | re.S)
@@ -38,7 +38,7 @@ def with_section(text: str, name: str, section: str) -> str:
 
 
 def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
-    """The card of a cutter that came with none: what its config knows."""
+    """Return a model card built from the config, for a cutter that has no card of its own."""
     data = ModelCardData(library_name="transformers", tags=["hcc-datasets", "chain-of-thought"])
     backbone = code(config.backbone) if backbone_is_public else "a local model"
     if backbone_is_public:
@@ -48,8 +48,8 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
     lines = [
         f"---\n{data.to_yaml()}\n---\n",
         "# An HCC cutter\n",
-        "This head predicts the last sentence that a reasoning trace needs (He et al., arXiv 2605.29288), and "
-        f"hcc-datasets deletes what follows. It reads {reads}.\n",
+        "This small network predicts the last sentence that a reasoning trace needs (He et al., arXiv 2605.29288), "
+        f"and hcc-datasets deletes what follows. It reads {reads}.\n",
     ]
     calibration = config.calibration or {}
     if trained := calibration.get("trained_on"):
@@ -67,7 +67,7 @@ def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
             f"median of {calibration['median_characters']:,} characters and at most "
             f"{calibration['longest_characters']:,}. Its risk holds for traces like those. "
             f"The table scores {calibration.get('scored_rows', calibration['rows']):,} that did not train it. "
-            "Each problem is cut at the threshold that the others chose.\n",
+            "Each problem is cut at a threshold that was chosen from the other problems.\n",
             *_table(scores),
         ]
     if groups := calibration.get("groups"):
@@ -92,7 +92,7 @@ def _table(scores: dict[str, dict[str, float]]) -> list[str]:
 
 
 def for_repository(own: str, existing: str | None, repo_id: str) -> str:
-    """The card to upload. Text and fields that the repository already has outside our section stay."""
+    """Return the card to upload, keeping the repository's existing metadata and any text outside our section."""
     ours, theirs = ModelCard(own), ModelCard(existing or "---\n{}\n---\n")
     body = re.sub(r"(?m)^<!-- /?hcc-datasets:.* -->\n?", "", ours.text).partition(_USAGE.partition("ds =")[0])[0]
     fields = {**ours.data.to_dict(), **theirs.data.to_dict()}

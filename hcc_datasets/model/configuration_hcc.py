@@ -1,20 +1,22 @@
-"""The settings of a cutter. Like every module of this folder, it is copied into saved cutters and runs alone."""
+"""The settings of a cutter. This module is copied into saved cutters, so it must run without hcc_datasets."""
 
 from copy import copy
 from typing import Any
 
 from transformers import PreTrainedConfig
 
-# Format 2 names the rule of its calibration. Format 3 adds several heads, a vocabulary and a risk for each group.
+# Format 2 records which decision rule was calibrated. Format 3 adds several heads, a vocabulary and a calibration for
+# each group of traces.
 FORMAT_VERSION = 3
 POOLINGS = ("last", "mean", "mean_last")
 
 
 class HCCConfig(PreTrainedConfig):
-    """A frozen backbone, the way it is read, the head on top, and the head's calibration.
+    """Settings for the backbone (a frozen language model), the head (a small trained network) and its calibration.
 
-    The defaults are the paper's: the last layer, the sentence-final state, the whole trace as context and no cues.
-    `docs/model.md` describes each field.
+    `cues` lists the names of the text features that the head reads. The defaults follow the paper: the last layer, the
+    state of each sentence's last token, the whole trace as context and no text features. `docs/model.md` describes each
+    field.
     """
 
     model_type = "hcc"
@@ -100,7 +102,7 @@ class HCCConfig(PreTrainedConfig):
 
     @property
     def word_slots(self) -> int:
-        """How many of the last `cues` are word codes and not measurements."""
+        """The number of text features that are word codes and not measurements. They come last in `cues`."""
         return sum(name.startswith("word_") for name in self.cues)
 
     @property

@@ -1,4 +1,9 @@
-"""From cut probabilities to the last sentence to keep."""
+"""Choose the last sentence to keep from the cut probabilities.
+
+A cut is premature (too early) if it deletes reasoning that the answer needs. The risk is the share of traces that may
+be cut prematurely. A calibration curve lists, highest first, the threshold below which each labelled trace is cut
+prematurely.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +13,7 @@ from typing import Any
 import numpy as np
 
 DEFAULT_RISK = 0.03
-# What a cutter with too few calibration rows for the default may fall back to.
+# The default risk of a cutter that has too few calibration traces to support DEFAULT_RISK.
 HIGHEST_DEFAULT_RISK = 0.05
 DECISIONS = ("risk", "most_likely")
 RULE = "worth_the_risk"
@@ -18,12 +23,12 @@ _OPEN_ENDED = 0.3
 
 
 def concluded_by(probabilities: np.ndarray) -> np.ndarray:
-    """For each sentence, the probability that nothing needed lies after it."""
+    """Return, for each sentence, the probability that no later sentence is needed."""
     return np.minimum(np.cumsum(probabilities, dtype=np.float64), 1)
 
 
 def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    """Divide the log-odds of `concluded_by` by `temperature`. Their order stays."""
+    """Rescale the probabilities so that the log-odds of `concluded_by` are divided by `temperature`."""
     probabilities = probabilities.astype(np.float64)
     before = np.cumsum(probabilities) ** (1 / temperature)
     after = np.append(np.cumsum(probabilities[:0:-1])[::-1], 0) ** (1 / temperature)
@@ -31,7 +36,10 @@ def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
 
 
 def later_than(probabilities: np.ndarray, sentence: int | None) -> np.ndarray:
-    """The probabilities, given that the conclusion comes after `sentence`. With no weight there, everything stays."""
+    """Return the probabilities conditioned on the conclusion coming after `sentence`.
+
+    If no later sentence has any probability, the last sentence gets all of it, so nothing is cut.
+    """
     if sentence is None:
         return probabilities
     later = np.where(np.arange(len(probabilities)) > sentence, probabilities, 0).astype(np.float64)
@@ -40,10 +48,11 @@ def later_than(probabilities: np.ndarray, sentence: int | None) -> np.ndarray:
 
 
 def worth_the_risk(probabilities: np.ndarray, threshold: float) -> int:
-    """The cut that removes the largest expected share of the sentences, less a price for the risk of being premature.
+    """Return the last sentence to keep, trading the text that is removed against the risk of a premature cut.
 
-    The price is the odds of `threshold`. A higher one never cuts earlier, as calibration needs, and 1 cuts nothing.
-    At no price is a cut taken that is more likely premature than not.
+    The chosen cut maximises the expected share of sentences that are safely removed, minus a penalty: the chance of
+    being premature times `threshold / (1 - threshold)`. A higher threshold never cuts earlier, which calibration relies
+    on, and 1 cuts nothing. A cut that is more likely than not to be premature is never chosen.
     """
     risk = np.append(0, np.cumsum(probabilities[:0:-1], dtype=np.float64))
     removed = np.arange(len(risk)) / len(risk)
@@ -52,7 +61,7 @@ def worth_the_risk(probabilities: np.ndarray, threshold: float) -> int:
 
 
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
-    """The first sentence by which the conclusion has happened with a probability above `threshold`, or the last."""
+    """Return the first sentence at which `concluded_by` exceeds `threshold`, or the last sentence if none does."""
     return min(int(np.searchsorted(concluded_by(probabilities), threshold, side="right")), len(probabilities) - 1)
 
 
@@ -64,9 +73,9 @@ def curve_for(calibration: Mapping[str, Any], group: str | None) -> Sequence[flo
 
 
 def open_ended_above(calibration: Mapping[str, Any]) -> float:
-    """Return the probability of being open-ended above which a trace passes through.
+    """Return the probability of being open-ended above which a trace is left uncut.
 
-    It is low enough that the share of open-ended calibration rows that are cut keeps to the default risk.
+    It is set low enough that the share of open-ended calibration traces that are cut stays within the default risk.
     """
     curve = calibration.get("open_ended", ())
     return (
@@ -75,7 +84,10 @@ def open_ended_above(calibration: Mapping[str, Any]) -> float:
 
 
 def rule_for(risk: float, calibration: Mapping[str, Any], group: str | None = None) -> Callable[[np.ndarray], int]:
-    """A curve holds only for the rule that it was measured with. Format 1 names none, and used `first_safe`."""
+    """Return a function that maps cut probabilities to the last sentence to keep, at this risk.
+
+    A curve is valid only for the rule that it was measured with. Cutters in format 1 name no rule and use `first_safe`.
+    """
     check_rule_is_known(calibration)
     rule = worth_the_risk if calibration.get("rule") else first_safe
     return partial(rule, threshold=threshold_for(risk, curve_for(calibration, group), calibration.get("margin", 0)))
@@ -95,11 +107,11 @@ def default_risk(curve: Sequence[float]) -> float:
 
 
 def threshold_for(risk: float, curve: Sequence[float] | np.ndarray, margin: float = 0) -> float:
-    """Conformal risk control: the lowest threshold at which (premature rows + 1) / (rows + 1) is at most `risk`.
+    """Return the lowest threshold at which (premature rows + 1) / (rows + 1) is at most `risk`.
 
-    `curve` holds, highest first, the threshold below which each calibration row is cut prematurely. A risk that so
-    few rows cannot vouch for gives 1, at which nothing is cut. A `margin` allows that many standard errors fewer
-    premature rows, so that the risk holds for most calibration sets and not only on average over them.
+    This is conformal risk control. If `curve` has too few labelled traces to support the risk, the result is 1, at
+    which nothing is cut. `margin` lowers the allowed number of premature rows by that many standard errors, so that the
+    risk holds for most calibration sets and not only on average over them.
     """
     allowed = risk * (len(curve) + 1) + 1e-9
     rank = math.floor(max(min(allowed, 1), allowed - margin * math.sqrt(allowed * (1 - risk))))
@@ -109,11 +121,12 @@ def threshold_for(risk: float, curve: Sequence[float] | np.ndarray, margin: floa
 def premature_rows(risk: float, calibration: Mapping[str, Any], group: str) -> int | None:
     """Count a group's calibration rows that are cut too early at the threshold that the other rows choose.
 
-    Returns None if there are too few rows to vouch for `risk`.
+    Returns None if the group has too few labelled traces to measure this risk.
     """
     curve = curve_for(calibration, group)
     if risk < lowest_risk(curve):
         return None
-    # For a row above the threshold, the others are the curve without its highest value, as far as the rank goes.
+    # Leaving out any row above the threshold shifts the ranks just as leaving out the highest row does, so one
+    # threshold serves for all of them.
     threshold = threshold_for(risk, curve[1:], calibration.get("margin", 0))
     return sum(limit > threshold for limit in curve)

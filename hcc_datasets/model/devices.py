@@ -10,14 +10,17 @@ _TOKEN_BUDGETS = {"cpu": 2048, "mps": 8192, "cuda": 65536}
 
 
 def pick_device(rank: int | None = None) -> torch.device:
-    """CUDA, else MPS, else the CPU. Ranks take the GPUs in turn."""
+    """Return a CUDA device if there is one, else MPS, else the CPU. Ranks are assigned to the GPUs in turn."""
     if count := torch.cuda.device_count():
         return torch.device("cuda", (rank or 0) % count)
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
 def check_device(name: str) -> str | None:
-    """Why the device cannot be used, if it cannot. This does not start CUDA, which would spoil a later fork."""
+    """Return why the device cannot be used, or None if it can.
+
+    This avoids initialising CUDA, which would make it unusable in processes that are forked later.
+    """
     kind, _, index = name.partition(":")
     counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if (index or "0").isdecimal() and int(index or 0) < counts.get(kind, 0):
@@ -27,7 +30,7 @@ def check_device(name: str) -> str | None:
 
 
 def pick_dtype(device: torch.device) -> torch.dtype:
-    """bf16 where the hardware multiplies in it. Emulated bf16 is slower than fp32, and fp16 can overflow."""
+    """Return bf16 where the hardware supports it, else fp32. Emulated bf16 is slower, and fp16 can overflow."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
@@ -36,7 +39,7 @@ def pick_dtype(device: torch.device) -> torch.dtype:
 
 
 def cpu_has(instructions: str) -> bool:
-    """Older versions of torch cannot tell. The answer is then no, which costs only speed."""
+    """Return whether the CPU has an instruction set. On a torch too old to tell, say no, which costs only speed."""
     return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get(instructions))
 
 
@@ -45,12 +48,16 @@ def pick_token_budget(device: torch.device) -> int:
 
 
 def send(values: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """From pinned memory, a copy to a GPU does not wait for the batch that is running there."""
+    """Copy a tensor to the device. Pinned memory lets a copy to a GPU overlap with the batch that is running there."""
     return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values.to(device)
 
 
 def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budget: int, fix: str) -> int:
-    """Work through items, longest first. Returns the budget, which is halved whenever memory runs out."""
+    """Call `work` on consecutive slices of the items, which must be sorted longest first.
+
+    When memory runs out, the batch is halved and retried. Returns the token budget that remains in force. `fix` is the
+    advice in the error that is raised if even a single item does not fit.
+    """
     done = 0
     while done < len(lengths):
         count = min(max(1, token_budget // lengths[done]), len(lengths) - done)
@@ -67,6 +74,6 @@ def in_batches(work: Callable[[slice], None], lengths: Sequence[int], token_budg
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has an exception class for it; MPS and the CPU allocator say it in words."""
+    """Return whether memory ran out. Only CUDA has an exception class for that, so check the message too."""
     words = ("out of memory", "can't allocate memory")
     return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)

@@ -1,4 +1,4 @@
-"""What every upload needs: a repository that may be written to, its present card, and errors that name their mend."""
+"""Shared steps of a Hub upload: open the repository, fetch its current card and explain errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ def explain_hub(repo_id: str) -> Iterator[None]:
     try:
         yield
     except HFValidationError:
-        raise OSError(f"{repo_id!r} is no name for a Hub repository. Give one such as me/my-corpus.") from None
+        raise OSError(f"{repo_id!r} is not a valid name for a Hub repository. Give one such as me/my-corpus.") from None
     except HfHubHTTPError as error:
         status = error.response.status_code
         if status in (401, 403):
@@ -30,7 +30,7 @@ def open_repository(api: HfApi, repo_id: str, *, repo_type: str, private: bool |
     """Create the repository if need be, check that the token may write to it, and return its full name."""
     with explain_hub(repo_id):
         repo_id = api.create_repo(repo_id, repo_type=repo_type, private=private, exist_ok=True).repo_id
-        # Creating a repository that exists succeeds with a read token too. Announcing a file does not.
+        # If the repository exists, `create_repo` succeeds even with a read-only token. Announcing a file fails.
         api.preupload_lfs_files(repo_id, [CommitOperationAdd("README.md", b"\n")], repo_type=repo_type)
         if private and api.repo_info(repo_id, repo_type=repo_type).private is False:
             raise OSError(f"{repo_id!r} exists and is public. Make it private on the Hub, or give another name.")

@@ -1,4 +1,7 @@
-"""The parts of the head. Equation numbers are those of He et al., arXiv 2605.29288, section 4."""
+"""The layers of the head (the small trained network).
+
+Equation numbers are those of He et al., arXiv 2605.29288, section 4.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -45,8 +48,8 @@ class WordInput(nn.Module):
 class SequenceEncoder(nn.Module):
     """Equation 1: residual bidirectional LSTMs, whose cost is linear in the number of sentences.
 
-    Each direction is an LSTM of its own over right-padded rows. Padding then never reaches a real sentence, and the
-    fused kernels apply, which packed sequences would rule out on a CPU.
+    Each direction is a separate LSTM over right-padded rows, so padding never affects a real sentence. Packed sequences
+    would do the same, but on a CPU they cannot use the fused kernels.
     """
 
     def __init__(self, size: int, layers: int, dropout: float) -> None:
@@ -77,7 +80,7 @@ class SequentialLatent(nn.Module):
         self.project = nn.Linear(latent_size, size)
 
     def forward(self, context: Tensor) -> tuple[Tensor, Tensor]:
-        """b_t, and each sentence's term of the KL loss."""
+        """Return the boundary representation b_t and each sentence's term of the KL loss."""
         mean, log_variance = self.posterior(context).chunk(2, -1)  # (2)
         previous = torch.cat([self.before_first.expand(len(context), 1, -1), context[:, :-1]], 1)
         prior_mean, prior_log_variance = self.prior(previous).chunk(2, -1)  # (3)
@@ -99,13 +102,13 @@ class DiagnosticHead(nn.Module):
 
 
 def gaussian_kl(mean: Tensor, log_variance: Tensor, prior_mean: Tensor, prior_log_variance: Tensor) -> Tensor:
-    """KL(q || p) of diagonal Gaussians, summed over the last dimension."""
+    """Return KL(q || p) of two diagonal Gaussians, summed over the last dimension."""
     log_ratio = log_variance - prior_log_variance
     return 0.5 * (log_ratio.exp() + (mean - prior_mean) ** 2 / prior_log_variance.exp() - 1 - log_ratio).sum(-1)
 
 
 def huber(estimate: Tensor, target: Tensor | None) -> Tensor:
-    """Each sentence's term of equations 7 and 9. A sentence whose target is NaN, or not given, adds nothing."""
+    """Return each sentence's term of equations 7 and 9, which is 0 where the target is NaN or missing."""
     if target is None:
         return torch.zeros_like(estimate)
     return nn.functional.huber_loss(estimate, target.nan_to_num().to(estimate), reduction="none") * ~target.isnan()

@@ -1,4 +1,7 @@
-"""The HCC head. Equation numbers are those of He et al., arXiv 2605.29288, section 4."""
+"""The head: the small trained network that predicts where to cut.
+
+Equation numbers follow He et al., arXiv 2605.29288, section 4.
+"""
 
 import math
 import tempfile
@@ -38,11 +41,11 @@ class HCCOutput(ModelOutput):
     loss_terms: dict[str, Tensor] | None = None
     """The five unweighted terms of equation 15: cut, del, kl, ent and geo."""
     open_logits: Tensor | None = None
-    """(batch,): the logit that a trace is open-ended, from a cutter that has learned to tell."""
+    """(batch,): the logit that a trace is open-ended, or None if the cutter was not trained to predict that."""
 
 
 class Judgement(NamedTuple):
-    """What a cutter makes of one trace."""
+    """The head's predictions for one trace."""
 
     probabilities: np.ndarray
     """For each sentence, the probability that it is the last to keep."""
@@ -51,16 +54,18 @@ class Judgement(NamedTuple):
 
 
 class HCCModel(PreTrainedModel):
-    """Predicts the last sentence to keep, from text features or a frozen language model's sentence states.
+    """Predicts the last sentence to keep, from text features, a frozen language model's sentence states, or both.
 
-    Only the trained head is a part of this module, and only that is saved. The backbone is fetched by `encode`.
-    A cutter with several heads is itself the first, holds the rest as `other_heads`, and averages them all.
+    This module holds and saves only the trained head. `encode` loads the backbone (the frozen language model) when it
+    is needed. In a cutter with several heads, this module is the first head and `other_heads` holds the rest. Their
+    predictions are averaged outside training.
     """
 
     config_class = HCCConfig
     config: HCCConfig
     main_input_name = "states"
-    # The head has no attention, and the backbone takes the fused kernel anyway; this lets callers ask for it.
+    # Accept `attn_implementation="sdpa"`. It changes nothing: the head has no attention, and the backbone uses the
+    # fused kernel anyway.
     _supports_sdpa = True
 
     def __init__(self, config: HCCConfig) -> None:
@@ -98,7 +103,7 @@ class HCCModel(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        """As in transformers, except that weights which are missing or do not fit are an error, not noise."""
+        """Load a cutter. Raise an error for missing or mismatched weights, where transformers would use random ones."""
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True)
         fix = "Download or save the cutter again."
@@ -114,7 +119,7 @@ class HCCModel(PreTrainedModel):
         return (model, report) if wants_report else model
 
     def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
-        """As in transformers, with a card unless the folder has one."""
+        """Save the cutter as transformers does, and add a model card unless the folder already has one."""
         super().save_pretrained(save_directory, *args, **kwargs)
         if not (readme := Path(save_directory, "README.md")).exists():
             readme.write_text(self._card(), encoding="utf-8")
@@ -122,7 +127,10 @@ class HCCModel(PreTrainedModel):
     def push_to_hub(
         self, repo_id: str, *, private: bool | None = None, token: str | bool | None = None, **commit: Any
     ) -> str:
-        """Upload the cutter with its card, which transformers would replace. `commit` goes to `upload_folder`."""
+        """Upload the cutter and its card, and return the repository's URL. `commit` is passed to `upload_folder`.
+
+        The inherited method is not used because it would replace the card.
+        """
         if Path(self.config.backbone).is_absolute():
             raise OSError(
                 "This cutter's backbone is a local folder, so nobody else could load it. Put the backbone on the Hub "
@@ -143,7 +151,7 @@ class HCCModel(PreTrainedModel):
         return self.card or describe(self.config, backbone_is_public=not Path(self.config.backbone).is_absolute())
 
     def encode(self, questions: Sequence[str], sentences: Sequence[Sequence[str]]) -> dict[str, Tensor]:
-        """The `states` and `mask` arguments of `forward`. Each sentence carries the white space before it."""
+        """Return the `states` and `mask` arguments of `forward`. Each sentence must include its leading white space."""
         if self._reader is None or self._reader[1].device != self.device:
             self._reader = load_tokenizer(self.config), Backbone.load(self.config, self.device)
         tokenizer, backbone = self._reader
@@ -161,10 +169,11 @@ class HCCModel(PreTrainedModel):
         accepted: Tensor | None = None,
         open_labels: Tensor | None = None,
     ) -> HCCOutput:
-        """`states` is (batch, T, config.state_size), padded on the right, and `mask` is true on real sentences.
+        """Return the logits of every possible cut, and the loss if `labels` is given.
 
-        `cues` is (batch, T, len(config.cues)). `labels` is c*, the number of sentences to keep. With `accepted`,
-        which is shaped as the logits are, the loss rewards every cut at which that is true and not c* alone.
+        `states` is (batch, T, config.state_size), padded on the right, and `mask` is true on real sentences. `cues`
+        holds the text features and is (batch, T, len(config.cues)). `labels` is c*, the number of sentences to keep.
+        `accepted` has the shape of the logits. If it is given, the loss rewards every cut that it marks, not only c*.
         """
         mask = torch.ones(states.shape[:2], dtype=torch.bool, device=states.device) if mask is None else mask.bool()
         embedded = self._embed(states, cues)
@@ -211,14 +220,14 @@ class HCCModel(PreTrainedModel):
         return HCCOutput(loss, logits, deletion_logits, uncertainty, geometry, terms, open_logits)
 
     def batch_cut_probabilities(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[np.ndarray]:
-        """For each trace, each sentence's calibrated probability of being the last to keep."""
+        """Return, for each trace, each sentence's calibrated probability of being the last to keep."""
         return [estimate.probabilities for estimate in self.estimate(states, cues)]
 
     @torch.no_grad()
     def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[Judgement]:
-        """Run traces of any lengths in batches.
+        """Return the predictions for traces of any length, running them in batches.
 
-        Some reasoning always stays, so the probability of keeping none is counted with the first sentence.
+        A cut always keeps at least one sentence, so the probability of keeping none is added to the first sentence's.
         """
         order = sorted(range(len(states)), key=lambda index: -len(states[index]))
         temperature, found = (self.config.calibration or {}).get("temperature", 1), {}
@@ -238,8 +247,8 @@ class HCCModel(PreTrainedModel):
         return [found[index] for index in range(len(states))]
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
-        # A head would memorise a small training set. So training hides some states' features and some cues for the
-        # length of a trace, and for some traces all the states.
+        # To stop the head memorising a small training set, training hides some state dimensions and some text features
+        # throughout each trace, and hides the states entirely for some traces.
         hidden = self.start_state.new_zeros(*states.shape[:2], self.config.hidden_size)
         if self.config.reads_states:
             hidden = self.state_input(self._hide(self.state_scaler(states), self.config.state_dropout))
@@ -248,8 +257,9 @@ class HCCModel(PreTrainedModel):
         if self.config.cues:
             if cues is None:
                 raise ValueError(
-                    f"This cutter also reads {len(self.config.cues)} cues a sentence. Pass cues=, from "
-                    "hcc_datasets.traces.cues.compute_cues, or let hcc_datasets.HCCCutter do it."
+                    f"This cutter also reads {len(self.config.cues)} text features per sentence. Pass cues=, computed "
+                    "with hcc_datasets.traces.features.compute_features, or use hcc_datasets.HCCCutter, which "
+                    "computes them for you."
                 )
             measurements, codes = cues.tensor_split([cues.shape[-1] - self.config.word_slots], -1)
             features = self._hide(self.cue_scaler(measurements), self.config.cue_dropout)

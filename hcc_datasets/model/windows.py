@@ -1,4 +1,4 @@
-"""Turn traces into tokens, and tokens into the overlapping windows that the backbone reads."""
+"""Turn traces into tokens, and tokens into the overlapping windows that the frozen language model reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerBase
 
 @dataclass(frozen=True)
 class Tokens:
-    """One trace: the question's tokens, then the sentences'. Sentence t is `ids[edges[t] : edges[t + 1]]`."""
+    """The tokens of one question followed by its reasoning. Sentence t is `ids[edges[t] : edges[t + 1]]`."""
 
     ids: np.ndarray
     edges: np.ndarray
@@ -23,7 +23,7 @@ class Tokens:
 
 
 class Window(NamedTuple):
-    """Tokens `start:end` of a trace. Those before `fresh` are context; the rest belong to this window alone."""
+    """Tokens `start:end` of a trace. Those before `fresh` are only context, and their states are not used."""
 
     trace: int
     start: int
@@ -38,7 +38,10 @@ class Window(NamedTuple):
 def tokenize(
     tokenizer: PreTrainedTokenizerBase, questions: Sequence[str], sentences: Sequence[Sequence[str]]
 ) -> list[Tokens]:
-    """Each sentence carries the white space before it. No chat template is used: many of them drop the reasoning."""
+    """Tokenise each question together with its sentences, which must include their leading white space.
+
+    No chat template is applied, because many templates drop the reasoning.
+    """
     prompts = [question + "\n\n" for question in questions]
     encoded = tokenizer(
         [prompt + "".join(pieces) for prompt, pieces in zip(prompts, sentences, strict=True)],
@@ -60,9 +63,10 @@ def tokenize(
 
 
 def plan_windows(traces: Sequence[Tokens], *, size: int, overlap: int) -> list[Window]:
-    """Cover every sentence token once, longest window first. A trace's windows do not depend on the other traces.
+    """Return windows that cover every sentence token once, sorted longest first.
 
-    The question gets as much of the first window as the reasoning leaves, and at least half.
+    A trace's windows do not depend on the other traces. The question may fill half of the first window, or more if the
+    reasoning is short enough to leave room.
     """
     windows = []
     for index, tokens in enumerate(traces):
@@ -76,7 +80,10 @@ def plan_windows(traces: Sequence[Tokens], *, size: int, overlap: int) -> list[W
 
 
 def stack_windows(traces: Sequence[Tokens], windows: Sequence[Window]) -> torch.Tensor:
-    """Pad on the right: a causal model never looks there, so it needs no mask and can use its fused kernel."""
+    """Return the windows' token ids, padded on the right.
+
+    A causal model never attends to later tokens, so it needs no padding mask and can use its fused kernel.
+    """
     ids = np.zeros((len(windows), max(window.length for window in windows)), dtype=np.int64)
     for row, window in zip(ids, windows, strict=True):
         row[: window.length] = traces[window.trace].ids[window.start : window.end]

@@ -1,1 +1,1 @@
-"""Training and calibrating a head on labelled traces."""
+"""Train and calibrate a cutter's head (its small network) on labelled traces."""

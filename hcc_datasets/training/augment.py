@@ -1,4 +1,4 @@
-"""Variants of labelled traces whose labels follow from the original's."""
+"""Make extra training examples from labelled traces, in ways that need no new labels."""
 
 import random
 import re
@@ -28,14 +28,18 @@ _GIVEAWAYS = (
 )
 _WRAPPERS = ("{}", "{}", "${}$", "\\({}\\)", "\\boxed{{{}}}")
 _EARLY_SENTENCES = 6
+# The words that announce an answer, such as "Final Answer".
 _MARKER = re.compile(r"(?:final )?answer", re.I)
 
 
 def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> list[LabelledTrace]:
-    """Copies of some rows with the answer given away early on: a given answer is no conclusion, so the cut stays."""
+    """Return copies of some rows with the answer stated early on, without derivation.
+
+    Such a statement is not a conclusion, so each copy keeps its label on the same sentence as the original.
+    """
     planted = []
     for row in rows:
-        # Each row draws for itself, so that its copy, and so the cached states, stay when other labels are added.
+        # Seed by row, so that adding other labels changes neither this row's copy nor its cached states.
         rng = random.Random(f"{seed} {row.trace.response}")
         if rng.random() >= share or not row.trace.answer or row.trace.sentences[0].end >= row.earliest_end:
             continue
@@ -53,13 +57,16 @@ def plant_answers(rows: Sequence[LabelledTrace], *, share: float, seed: int) -> 
 
 
 def without_reply(trace: Trace) -> Trace | None:
-    """The reasoning alone, as untagged corpora hold it, if it has the same sentences and an answer of its own."""
+    """Return the trace without its reply, as corpora without reasoning tags store it.
+
+    Returns None if there is no reply to remove, or if the reasoning cannot be parsed as a trace by itself.
+    """
     bare = parse_trace(trace.question, trace.reasoning)
     return bare if trace.reply and isinstance(bare, Trace) else None
 
 
 def without_box(trace: Trace) -> Trace | None:
-    """Return the trace with its answer bold or unmarked, as chat models write it. Offsets stay as they are."""
+    """Return the trace with its answer bold or unmarked, as chat models write it. Sentence offsets do not change."""
     if not (boxes := every_box(trace.reply)):
         return None
     rng, reply = random.Random(trace.response), trace.reply

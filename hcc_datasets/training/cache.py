@@ -1,4 +1,4 @@
-"""What the backbone says about each trace, kept on disk so that training can be stopped, repeated and varied."""
+"""Cache the outputs of the backbone (the frozen language model) on disk, so that later training runs reuse them."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ def default_folder() -> Path:
 
 
 class StateCache:
-    """One file a trace, named by a digest of all that went into it: a file is never stale, only unused."""
+    """Stores one file per trace, named by a hash of all its inputs, so that a stale file is never read."""
 
     def __init__(self, folder: Path, config: HCCConfig, device: torch.device) -> None:
         self.folder = folder

@@ -1,4 +1,7 @@
-"""Set the thresholds that keep a risk, and measure them on rows that did not choose their own threshold."""
+"""Calibrate a cutter: find thresholds at which the share of premature cuts (cuts made too early) meets a risk.
+
+Each row is scored at a threshold that was chosen without it.
+"""
 
 import math
 from bisect import bisect_left
@@ -30,18 +33,21 @@ from hcc_datasets.traces.risk_groups import risk_group
 from hcc_datasets.training.scores import Ruler, score
 
 REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
-# A head is only ever made less sure: a few rows without an error are no proof that it should be surer.
+# Temperatures start at 1, so calibration can only make the head (the trained network) less confident. A few rows
+# without an error do not justify more confidence.
 TEMPERATURES = np.linspace(1, 4, 61)
-# Fewer rows would leave most groups unable to vouch for the default risk, so they share one threshold.
+# With fewer rows, most groups would have too few labelled traces to support the default risk, so all groups share one
+# threshold.
 FEWEST_ROWS_FOR_GROUPS = 300
-# In standard errors. The true risk then lies under the promised one for about four calibration sets in five.
+# A safety margin in standard errors. It keeps the true risk below the risk setting for about four calibration sets in
+# five.
 MARGIN = 0.84
 _STEPS = 10**6
 
 
 @dataclass
 class Judged:
-    """A labelled trace, with what a cutter that did not train on it makes of it."""
+    """A labelled trace and the predictions of a cutter that was not trained on it."""
 
     row: LabelledTrace
     probabilities: np.ndarray
@@ -72,7 +78,7 @@ class Judged:
         return self.endings.choose(partial(worth_the_risk, threshold=threshold))
 
     def doubt(self, usual_threshold: float) -> float:
-        """How far this open-ended row is from being recognised. One that would not be cut anyway need not be."""
+        """Return this open-ended row's predicted probability of having a conclusion, or 0 if it is not cut anyway."""
         return round(1 - self.open_ended, 6) if self.limit > usual_threshold else 0.0
 
     def is_passed_over(self, calibration: Mapping[str, Any]) -> bool:
@@ -93,9 +99,10 @@ def calibrate(
     fit_confidence: bool = True,
     earlier: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Return the `calibration` field of a config. Both kinds of row set the thresholds, and `held_out` is scored.
+    """Return the `calibration` field of a config.
 
-    The `earlier` calibration's threshold for open-ended traces is kept if too few rows can choose a new one.
+    `held_out` and `cross_fitted` rows both set the thresholds, but only `held_out` rows are scored. If there are too
+    few open-ended rows to choose a threshold for them, the one in the `earlier` calibration is kept.
     """
     closed = [each for each in (*held_out, *cross_fitted) if not each.row.is_open_ended]
     temperature = 1.0
@@ -128,11 +135,11 @@ def _curves(rows: Sequence[Judged], earlier_open_ended: Sequence[float]) -> dict
     doubts = [each.doubt(usual) for each in rows if _sets_open_ended(each)]
     is_enough = lowest_risk(doubts) <= DEFAULT_RISK
     found["open_ended"] = sorted(doubts, reverse=True) if is_enough else list(earlier_open_ended)
-    # Whoever labels mostly programs means to cut programs, so they then count as any other trace.
+    # If most labelled traces are programs, the user means to cut programs, so treat them like any other trace.
     found["programs"] = 2 * sum(each.is_program for each in rows) > len(rows)
     if len(rows) < FEWEST_ROWS_FOR_GROUPS:
         return found
-    # Rows that are passed over cannot be cut early. Counting them would spend their allowance on the others.
+    # Rows that are left uncut can never be premature. Counting them would allow more premature cuts among the rest.
     groups = defaultdict(list)
     for each in rows:
         if not each.is_passed_over(found):
@@ -141,12 +148,18 @@ def _curves(rows: Sequence[Judged], earlier_open_ended: Sequence[float]) -> dict
 
 
 def _sets_open_ended(each: Judged) -> bool:
-    """A cutter that has not learned to tell open-ended traces gives every trace a probability of exactly 0."""
+    """Return whether this row helps to set the threshold for open-ended traces.
+
+    A cutter that was not trained to recognise them predicts exactly 0 for every trace, so its rows do not.
+    """
     return each.row.is_open_ended and each.open_ended > 0
 
 
 def cross_fit(rows: Sequence[Judged], calibration: Mapping[str, Any], risks: Sequence[float]) -> dict[float, list[int]]:
-    """For each risk, cut rows that are among the calibration's own at the thresholds that the other problems choose."""
+    """Return, for each risk, the last sentence kept in each calibration row.
+
+    Each row is cut at the thresholds that the calibration gives when the row's own problem is left out.
+    """
     problems = defaultdict(list)
     for index, each in enumerate(rows):
         problems[each.row.problem].append(index)
@@ -160,7 +173,7 @@ def cross_fit(rows: Sequence[Judged], calibration: Mapping[str, Any], risks: Seq
 
 def _without(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:
     def remove(curve: Sequence[float], value: float) -> Sequence[float]:
-        """The nearest value goes, since another batch can shift a probability by rounding."""
+        """Remove the nearest value, since rounding can change a probability slightly between batches."""
         return np.delete(curve, np.abs(np.subtract(curve, value)).argmin()).tolist() if curve else curve
 
     found, usual = dict(calibration), threshold_for(DEFAULT_RISK, calibration["curve"])
@@ -181,7 +194,7 @@ def held_out_scores(rows: Sequence[Judged], calibration: dict[str, Any]) -> dict
 
 
 def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]) -> float:
-    """The temperature whose confidence best predicts which of the raw head's cuts, at the default risk, are safe."""
+    """Return the temperature whose confidences best predict which cuts at the default risk are safe."""
     curve = sorted(map(premature_below, rulers, probabilities), reverse=True)
     threshold = threshold_for(default_risk(curve), curve)
     losses = np.zeros_like(TEMPERATURES)
@@ -195,7 +208,7 @@ def fit_temperature(rulers: Sequence[Ruler], probabilities: Sequence[np.ndarray]
 
 
 def premature_below(ruler: Ruler, probabilities: np.ndarray) -> float:
-    """Return the threshold below which the bare rule, before it is moved to a whole ending, cuts prematurely."""
+    """Return the threshold below which `worth_the_risk` cuts prematurely, before `Endings` adjusts the cut."""
     return price_that_saves(partial(worth_the_risk, probabilities), ruler.first_safe)
 
 
@@ -207,7 +220,7 @@ def price_that_saves(cut_at: Callable[[float], int], first_safe: int) -> float:
 
 
 def first_mention(judged: Judged) -> int:
-    """The baseline rule: keep everything up to the first sentence that holds the trace's own answer."""
+    """Return the first sentence that holds the trace's own answer, or else the last. This is the baseline cut."""
     reached = judged.endings.matches.reached
     mentions = reached.sum(1) == max(1, reached.shape[1])
     return int(mentions.argmax()) if mentions.any() else len(mentions) - 1

@@ -1,4 +1,4 @@
-"""Fit the head with `transformers.Trainer`."""
+"""Fit the head (the cutter's small trained network) with `transformers.Trainer`."""
 
 import tempfile
 from collections import defaultdict
@@ -18,16 +18,16 @@ from hcc_datasets.model.modeling_hcc import Judgement
 from hcc_datasets.training.recipes import CutterRecipe
 from hcc_datasets.training.tensors import TrainingItem, collate
 
-# A feature that hardly varies in training must not be blown up when it does vary later.
+# Without a floor, a feature that barely varies in training would become huge when it does vary later.
 _SMALLEST_SCALE = 0.05
-# States have a thousand features or so. At unit spread they would learn far faster than the rest of the head.
+# States have about a thousand dimensions. At unit variance their input layer would learn far faster than the rest.
 _STATE_SPREAD = 0.1
 _FINE_TUNING_RATE = 4e-4
 _LENGTH_BLUR = 0.2
 
 
 class _LikeLengthSampler(Sampler[int]):
-    """Puts traces of about the same length in a batch, which spares padding, and the batches in a random order."""
+    """Batches traces of similar length to reduce padding, and shuffles the batches."""
 
     def __init__(self, lengths: Sequence[int], batch_size: int) -> None:
         self.lengths, self.batch_size = torch.tensor(lengths), batch_size
@@ -108,7 +108,7 @@ def _new_head(config: HCCConfig, items: Sequence[TrainingItem]) -> HCCModel:
 
 
 def _commonest_words(items: Sequence[TrainingItem], first_slot: int, count: int) -> Tensor:
-    """Return the sorted codes of the words that most problems use. A rare word would only name its problem."""
+    """Return the sorted codes of the words used by the most problems. Rare words would invite memorising."""
     of_problem = defaultdict(list)
     for item in items:
         of_problem[item.problem].append(item.cues[:, first_slot:].unique())
@@ -128,7 +128,7 @@ def _fit_scaler(scaler: Standardise, traces: Sequence[Tensor]) -> None:
 def cross_fitted_estimates(
     config: HCCConfig, items: Sequence[TrainingItem], recipe: CutterRecipe, *, device: torch.device, seed: int
 ) -> dict[int, Judgement]:
-    """Train a cutter for each of `recipe.folds`, without that fold's problems, and return its estimates by item."""
+    """Return a prediction for each item, keyed by index, from a cutter trained without that item's fold."""
     problems = shuffled({item.problem for item in items}, f"{seed} ")
     if len(problems) < recipe.folds:
         return {}

@@ -16,17 +16,19 @@ class CutterRecipe:
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
     planted_share: float = 0.0
-    """The share of training traces that is added again with the answer given away."""
+    """The share of training traces that get an extra copy in which the answer is stated early, without derivation."""
     replyless_share: float = 0.0
-    """How often a trace is shown without its reply, as untagged corpora have it."""
+    """How often a trace is shown without its reply, as corpora without reasoning tags store it."""
     boxless_share: float = 0.0
     """How often a trace is shown with no box around its answer."""
     accepted_lateness: int | None = None
-    """Train towards any safe cut up to this many characters after the label. With None, towards the label alone."""
+    """Count any safe cut up to this many characters after the label as correct. With None, only the label counts."""
     folds: int = 0
-    """With folds, the training rows calibrate too: each is judged by a cutter that was trained without its fold."""
+    """The number of cross-validation folds. With folds, training rows are used for calibration too: each is scored by a
+    cutter that was trained without its fold.
+    """
     uncertainty_every: int = 1
-    """Uncertainty targets take the whole backbone, so only one trace in this many may get them."""
+    """Compute uncertainty targets for only one trace in this many, since they need the whole language model."""
 
 
 _SMOLLM = {
@@ -35,7 +37,7 @@ _SMOLLM = {
 }
 
 RECIPES = {
-    # Text features alone. The backbone only lends its tokenizer, to count with.
+    # Text features only. The backbone (the frozen language model) is never run: only its tokenizer counts tokens.
     "default": CutterRecipe(
         config={
             **_SMOLLM,
@@ -80,7 +82,7 @@ RECIPES = {
         replyless_share=0.25,
         uncertainty_every=40,
     ),
-    # HCCConfig defaults to what the paper fixes. It gives no head sizes, loss weights or schedule: those are ours.
+    # HCCConfig's defaults follow the paper. It gives no head sizes, loss weights or schedule, so we chose those.
     "paper": CutterRecipe(),
 }
 RECIPES["fast"] = RECIPES["default"]

@@ -1,4 +1,4 @@
-"""From label files to a saved, calibrated cutter."""
+"""Train and calibrate a cutter on labelled traces."""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ FEWEST_CALIBRATION_ROWS = math.ceil(1 / HIGHEST_DEFAULT_RISK) - 1
 
 
 def make_config(recipe: CutterRecipe, **overrides: Any) -> HCCConfig:
-    """The recipe's settings, with the backbone pinned to its present commit and checked against them."""
+    """Return the recipe's config, with the backbone (the frozen language model) pinned to a commit and checked."""
     settings = {**recipe.config, **overrides}
     if overrides.get("backbone", recipe.config.get("backbone")) != recipe.config.get("backbone"):
         settings["backbone_revision"] = None
@@ -59,7 +59,10 @@ def train_cutter(
     device: torch.device,
     seed: int = 0,
 ) -> HCCModel:
-    """From new weights, or from a cutter's. Without training rows, that cutter is only calibrated anew."""
+    """Train and calibrate a cutter, from scratch if `start` is a config and from its weights if it is a cutter.
+
+    A cutter that is given no training rows is only recalibrated.
+    """
     config = start.config if isinstance(start, HCCModel) else start
     concluding = sum(not row.is_open_ended for row in split.calibration)
     if config.decision == "risk" and concluding < FEWEST_CALIBRATION_ROWS:

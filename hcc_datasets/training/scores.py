@@ -1,4 +1,7 @@
-"""Score cuts against labels. Offsets are compared in non-space characters, so any sentence splitter scores alike."""
+"""Score cuts against labels.
+
+Offsets count only non-space characters, so that scores do not depend on how the text was split into sentences.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,12 +30,17 @@ class Ruler:
 
     @property
     def first_safe(self) -> int:
-        """The first sentence after which a cut is not premature."""
+        """The first sentence after which a cut is not premature (too early)."""
         return int(np.searchsorted(self.ends, self.earliest - SLACK))
 
 
 def score(rulers: Sequence[Ruler], last_kept: Sequence[int]) -> dict[str, float]:
-    """`premature`, `severe` and `on_target` are shares of all traces; `recovered`, of all removable characters."""
+    """Return four scores for the cuts.
+
+    Three are shares of all traces: `premature` (cut too early), `severe` (more than NEAR characters too early) and
+    `on_target` (not premature, and at most NEAR characters after the label). `recovered` is the share of the removable
+    text that is removed, where a premature cut counts as removing nothing.
+    """
     cut, earliest, ideal, end = np.array(
         [(r.ends[kept], r.earliest, r.ideal, r.ends[-1]) for r, kept in zip(rulers, last_kept, strict=True)]
     ).T

@@ -1,4 +1,4 @@
-"""Part labelled traces by problem into those that train, calibrate and test."""
+"""Split labelled traces by problem into training, calibration and test sets."""
 
 import math
 from collections import Counter
@@ -32,9 +32,11 @@ def read_split(
     test_on: Sequence[str] = (),
     trains: bool = True,
 ) -> Split:
-    """No problem is in two parts. By default a fifth of the problems calibrates, or all of them unless it `trains`.
+    """Read label files and split them so that no problem is in two sets.
 
-    `train_on` and `test_on` are `FIELD=VALUE`. Where their rows answer the same problems, each side gets half of those.
+    Without `calibration` files, a fifth of the problems are used for calibration, or all of them if `trains` is false.
+    `train_on` and `test_on` select rows by `FIELD=VALUE`. Of the problems that occur both in the `test_on` rows and in
+    the other rows, half go to each side.
     """
     (rows, skipped), (held_out, more), (tested, others) = map(read_labels, (labels, calibration, test))
     total, unreadable = len(rows) + len(held_out) + len(tested), skipped + more + others

@@ -9,13 +9,13 @@ from hcc_datasets.model.windows import Tokens, plan_windows, stack_windows
 
 
 def forward_progress(states: torch.Tensor) -> torch.Tensor:
-    """G_t. NaN for the first sentence, which has no h_0 here."""
+    """Return each sentence's progress G_t. It is NaN for the first sentence, because there is no state h_0 here."""
     return torch.cat([torch.tensor([torch.nan]), geometry(states.float())["progress"]])
 
 
 @torch.no_grad()
 def sentence_nll(model: PreTrainedModel, tokens: Tokens, *, window: int, overlap: int) -> torch.Tensor:
-    """NLL_sent: the mean of -log p over each sentence's tokens, under the whole model."""
+    """Return NLL_sent: the mean of -log p over each sentence's tokens, under the whole language model."""
     losses = []
     for part in sorted(plan_windows([tokens], size=window, overlap=overlap)):
         ids = stack_windows([tokens], [part]).to(model.device)

@@ -1,4 +1,4 @@
-"""Labelled traces as the tensors that the head trains on."""
+"""Turn labelled traces into the tensors that the head (the cutter's small network) trains on."""
 
 import random
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class TrainingItem:
     boxless_features: Tensor
     kept: int
     accepted: Tensor
-    """For each number of sentences from 0 on, whether keeping that many counts as right."""
+    """For t = 0..T, whether keeping t sentences counts as correct."""
     is_open_ended: bool
     uncertainty: Tensor
     geometry: Tensor
@@ -36,7 +36,7 @@ class TrainingItem:
 def build_items(
     rows: Sequence[LabelledTrace], cache: StateCache, recipe: CutterRecipe, seed: int
 ) -> list[TrainingItem]:
-    """Return an item for each row, in order, and then the copies that have their answer given away."""
+    """Return an item for each row, in order, followed by the extra copies from `plant_answers`."""
     scored = range(0, len(rows), recipe.uncertainty_every)
     rows = [*rows, *plant_answers(rows, share=recipe.planted_share, seed=seed)]
     states = cache.states([row.trace for row in rows])
@@ -95,7 +95,7 @@ def collate(
 
 
 def _standardised(targets: list[Tensor]) -> list[Tensor]:
-    """Zero mean and unit spread, so that one loss weight suits every backbone."""
+    """Scale the targets to zero mean and unit variance, so that one loss weight suits every language model."""
     known = torch.cat(targets)
     known = known[~known.isnan()]
     if len(known) < 2:
