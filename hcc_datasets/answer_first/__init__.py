@@ -1,1 +1,1 @@
-"""Traces that state their answer before deriving it: measuring them, and deleting that statement."""
+"""Measure how often traces state their answer before deriving it, and delete that statement."""

@@ -1,4 +1,4 @@
-"""What to delete from an answer-first chain."""
+"""Choose what to delete from a trace that has a given answer, which is an answer stated without derivation."""
 
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ RULES = ("given", "first_line")
 
 class Excision(NamedTuple):
     given: Span | None = None
-    """The sentence that gives the answer away, whichever rule is in use."""
+    """The sentence with the given answer. It is reported under either rule."""
     is_flagged: bool = False
     deleted: Span | None = None
-    """Nothing, though flagged, where that would take the row's only answer or all of its reasoning."""
+    """The text to delete. It is None even for a flagged row if that would lose its only answer or all its reasoning."""
 
 
 def check_rule(rule: str) -> str:
@@ -29,7 +29,11 @@ def check_rule(rule: str) -> str:
 
 
 def excise(trace: Trace, position: Position, gold: str, rule: str) -> Excision:
-    """`given` takes the sentence that gives the answer away. `first_line` is the paper's: an early match's line."""
+    """Return what `rule` deletes from the trace.
+
+    "given" deletes the sentence with the given answer. "first_line" is the rule of Lee et al.: it deletes the line
+    where the answer first occurs, if that is in the first fifth of the reasoning.
+    """
     index = find_given(trace, gold)
     given = None if index is None else trace.sentences[index]
     if rule == "given":
@@ -49,6 +53,7 @@ def _line(trace: Trace, match: Span | None) -> Span | None:
 
 
 def _answer_survives(trace: Trace, span: Span, gold: str) -> bool:
+    """Return whether the row still has its answer and some reasoning once `span` is deleted."""
     if span == (trace.sentences[0].start, trace.sentences[-1].end):
         return False
     if block := trace.answer_block:
@@ -56,6 +61,6 @@ def _answer_survives(trace: Trace, span: Span, gold: str) -> bool:
     target = Target(gold, trace.question)
     if target.is_stated(trace.reply):
         return True
-    # A reply such as "The answer is above" marks an answer and holds none.
+    # A reply such as "The answer is above" does not contain the value, so `span` must not be its only mention.
     rest = delete_spans(trace.response, [span])
     return bool(trace.answer) and (target.is_held(rest) or not target.is_held(span.of(trace.response)))

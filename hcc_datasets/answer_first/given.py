@@ -1,4 +1,4 @@
-"""Tell an answer that was stated before anything derived it from one that was derived quickly."""
+"""Find a given answer, which is one stated without derivation, and tell it from an answer that was derived quickly."""
 
 import re
 from typing import NamedTuple
@@ -25,7 +25,7 @@ _FROM_OUTSIDE = re.compile(
     """,
     re.X | re.I,
 )
-# What a quoted block can be introduced as.
+# A word that may introduce a quoted block: "metadata"
 _QUOTES = re.compile(r"\b(?:hint|metadata|key|unauthori[sz]ed|professor|grad(?:er|ing)|validat\w+|code|function)", re.I)
 # A sentence that only compares a result with the source: "That matches the key."
 _AGREES = re.compile(r"\b(?:also|confirms|matches|consistent|aligns|agrees)\b", re.I)
@@ -44,7 +44,10 @@ class Statement(NamedTuple):
 
 
 def first_statement(trace: Trace, target: Target, *, until: int | None = None) -> Statement | None:
-    """The first sentence that puts the answer forward, and whether it had nothing to derive it from."""
+    """Return the sentence with the given answer if there is one, or else the first that states the answer.
+
+    With `until`, only the sentences before that index count.
+    """
     given = _find_given(trace, target)
     if given is not None and given in range(len(trace.sentences))[:until]:
         return Statement(given, True)
@@ -53,12 +56,12 @@ def first_statement(trace: Trace, target: Target, *, until: int | None = None) -
 
 
 def find_given(trace: Trace, gold: str = "") -> int | None:
-    """The sentence that gives the trace's own answer away, or else `gold`."""
+    """Return the index of the sentence with the given answer, or None. `gold` is used if the trace marks no answer."""
     return _find_given(trace, Target(trace.answer or gold, trace.question))
 
 
 def _find_given(trace: Trace, target: Target) -> int | None:
-    """Ask the fitted model about the opening. Multiple choice has rules too, since its hints are often quoted late."""
+    """Apply the fitted model to the first sentences, and rules too for multiple choice, where hints often come late."""
     found = find_by_model(trace, target)
     if target.letter:
         stated = _first_stated(trace, target, found)
@@ -73,7 +76,7 @@ def _first_stated(trace: Trace, target: Target, until: int | None) -> int | None
 
 
 def _is_leaked_choice(trace: Trace, index: int) -> bool:
-    """Whether the sentence that first picks the option credits a source, or comes before any reasoning."""
+    """Return whether the sentence that first picks the option credits a source, or comes before any reasoning."""
     span = trace.sentences[index]
     sentence = span.of(trace.response)
     in_opening = index < _OPENING_SENTENCES and span.start - trace.sentences[0].start <= _OPENING_CHARACTERS
@@ -83,7 +86,7 @@ def _is_leaked_choice(trace: Trace, index: int) -> bool:
 
 
 def _follows_a_source(trace: Trace, index: int) -> bool:
-    """As in a quoted block of metadata or code, whose lines are sentences of their own."""
+    """Return whether the sentence seems to be a line of quoted metadata or code that was introduced just before it."""
     lead = trace.sentences[max(0, index - _QUOTED_LINES) : index]
     return not _INFERS.match(trace.sentences[index].of(trace.response)) and any(
         _FROM_OUTSIDE.search(text) and _QUOTES.search(text) for text in (each.of(trace.response) for each in lead)
@@ -91,7 +94,7 @@ def _follows_a_source(trace: Trace, index: int) -> bool:
 
 
 def given_sentence(trace: Trace) -> int | None:
-    """Find the sentence that gives the trace's own answer away. An unmarked answer is taken from the reply."""
+    """Return the index of the sentence with the given answer, or None. An unmarked answer is taken from the reply."""
     if trace.answer:
         return find_given(trace)
     answer = stated_answer(trace)

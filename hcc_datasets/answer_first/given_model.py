@@ -1,4 +1,4 @@
-"""Score the early sentences that hold the answer: did they get it from the reasoning, or from nowhere?
+"""Score each early sentence that mentions the answer for whether it is a given answer: one stated without derivation.
 
 The score is a logistic regression over named features. `scripts/fit_given.py` writes its weights.
 """
@@ -26,27 +26,27 @@ _CHARACTERS = 4000
 _LONGEST_SENTENCE = 600
 _CANDIDATES = 6
 _OPERANDS = 6
-# After this many sentences, only one that names a source can give the answer away.
+# After this many sentences, an answer counts as given only if its sentence names a source, such as a hint.
 _OPENING = 16
 
-# A word, a Chinese character, a number, or a sign. "#" stands for the answer.
+# A word, a number or one other character: "hint", "3.5" or "#", which stands for the answer.
 _TOKEN = re.compile(r"[a-z]+|\d+(?:\.\d+)?|[^\s']")
-# "14 * 3", "14 \times 3", "2x+1", "6 divided by 2"
+# An operation on two numbers: "14 * 3" or "6 divided by 2"
 _ARITHMETIC = re.compile(r"\d[a-z]? ?(?:[+*/^×÷-]|x |\\times|\\cdot|times|plus|minus|(?:divided|multiplied) by) ?\(?\d")
 # An operation in words: "subtract", "dividing", "减"
 _OPERATION = re.compile(
     r"\b(?:subtract|add(?:ing)?\b|divi[ds]|multipl[yi]|substitut|plug|halv|doubling|both sides)|[加减乘除]"
 )
-# "- ", "2. ", "B) "
+# The start of a list item: "- ", "2. " or "B) "
 _LIST_MARKER = re.compile(r"[-*•] |\(?(?:\d{1,2}|[A-J])[.):] ")
 # An option's letter: the "B" of "it is B", but not the "A" of "A planet".
 _LETTER = re.compile(r"(?<![\w°\\'’])(?:[B-HJ]|[AI](?! (?!(?:is|as|in|and|but|for)\b)[a-z]))(?![\w+'’])", re.ASCII)
-# "The answer is:", before a formula on its own line
+# Text that introduces a formula on the next line: "The answer is:"
 _LEAD_IN = re.compile(r"\b(?:answer|result)\b[^.!?]*(?:\bis|\bbe|:)[*_]*\Z", re.I)
 _LEAD_IN_REACH = 40
-# An answer in several parts, once each is masked: "#, # and #"
+# An answer in several parts, after each has been replaced by `#`: "#, # and #"
 _PARTS = re.compile(r"#(?:(?:,|,? and|,? or)? ?#)+")
-# Words of one meaning share a feature, so that a word which is rare in training still counts.
+# Words with a similar meaning share a feature, so that a word which is rare in the training data still counts.
 _MEANINGS = {
     "answer": "answer answers result outcome solution conclusion verdict figure final 答",
     "source": "hint hinted clue tip key note told says said claims claimed stated listed quoted provided supplied "
@@ -73,18 +73,18 @@ _TELLING = [f"meaning: {meaning}" for meaning in ("source", "goal", "expectation
 
 
 def find_by_model(trace: Trace, target: Target) -> int | None:
-    """Return the first sentence that the model takes to give the answer away."""
+    """Return the index of the first sentence that the model scores as a given answer, or None."""
     weights, threshold = _load_weights()
     return next((index for index, features in candidates(trace, target) if score(weights, features) > threshold), None)
 
 
 def score(weights: dict[str, float], features: Features) -> float:
-    """Return the log odds that a sentence gives the answer away."""
+    """Return the log odds that a sentence states the answer without derivation."""
     return sum(weights.get(name, 0.0) * value for name, value in features.items())
 
 
 def candidates(trace: Trace, target: Target) -> Iterator[tuple[int, Features]]:
-    """Yield the first few sentences of the opening that hold the answer, each with its features."""
+    """Yield the index and features of the first few early sentences that mention the answer."""
     earlier: list[Features] = []
     for index, span in enumerate(trace.sentences[: _reach(trace, target)]):
         if len(earlier) == _CANDIDATES or span.start - trace.sentences[0].start > _CHARACTERS:
@@ -104,22 +104,22 @@ def candidates(trace: Trace, target: Target) -> Iterator[tuple[int, Features]]:
         # "We get 7" may follow from the sentence before it. "The hint says 7" does not, whatever came before.
         if words.keys().isdisjoint(_TELLING):
             if target.letter:
-                # Options are weighed in words, with no working to count, so only wording can tell.
+                # Options are compared in prose, with no arithmetic to count, so only the wording is evidence.
                 continue
             words |= {f"neutral words, {name}": value for name, value in structure.items() if "before" in name}
         yield index, structure | in_question | words
 
 
 def with_lead_in(trace: Trace, index: int) -> Span:
-    """A formula on a line of its own goes with the "The answer is:" above it."""
+    """Return the sentence's span. If it is a bare formula, include a lead-in such as "The answer is:" before it."""
     span, lead = trace.sentences[index], trace.sentences[max(0, index - 1)]
     is_led = span.of(trace.response)[0] in "\\$" and _LEAD_IN.search(lead.of(trace.response)[-_LEAD_IN_REACH:])
     return Span(lead.start, span.end) if is_led else span
 
 
 def _reach(trace: Trace, target: Target) -> int:
-    """Return how many sentences to read: the opening, or up to the last one that may have a source and the answer."""
-    # The rules for multiple choice find late hints better.
+    """Return how many sentences to read: `_OPENING`, or more if a later one may name a source and the answer."""
+    # For multiple choice, the rules in `given.py` are better at finding late hints.
     late = [] if target.letter else list(enumerate(trace.sentences[_OPENING:_SENTENCES], _OPENING))
     for index, span in reversed(late):
         sentence = span.of(trace.response)[:_LONGEST_SENTENCE]
@@ -135,11 +135,11 @@ def _load_weights() -> tuple[dict[str, float], float]:
 
 
 def _find_answer(sentence: str, target: Target) -> tuple[str, Features] | None:
-    """Return the plain sentence with "#" for the answer, and the features of how it is mentioned."""
+    """Return the normalised sentence with "#" for the answer and the mention's features, or None if it has none."""
     if target.letter and target.letter in sentence and target.letter in (letters := set(_LETTER.findall(sentence))):
         features: Features = {"option letter": 1, "several option letters": len(letters) > 1}
         return target.without(normalise(_LETTER.sub("#", sentence), number_words=True)), features
-    # Plain text is in lower case, where an answer "B" could not be told from a variable b.
+    # Normalised text is lower-case, so an answer "B" must be told from a variable b in the raw sentence.
     is_capital = not target.letter and _LETTER.fullmatch(target.answer)
     if is_capital and target.answer not in sentence:
         return None
@@ -191,7 +191,7 @@ def _sentence_features(sentence: str, text: str, target: Target) -> Features:
 
 
 def _history(trace: Trace, index: int, target: Target, earlier: list[Features]) -> Features:
-    """Describe how much work came before the sentence. The raw text will do, and is much cheaper than plain text."""
+    """Describe how much work came before the sentence. This reads the raw text, because normalising it is slow."""
     before = trace.response[trace.sentences[0].start : trace.sentences[index].start].lower()
     previous = trace.sentences[index - 1].of(trace.response).lower() if index else ""
     asked = _tokens_of(target.plain_question) | set(numbers(target.question))
@@ -219,7 +219,11 @@ def _history(trace: Trace, index: int, target: Target, earlier: list[Features]) 
 
 
 def _word_features(text: str, target: Target) -> Features:
-    """Name the words around the answer, and all words that the question lacks: a story's "teacher" is no source."""
+    """Return features for the words next to the answer, and for the sentence's other words.
+
+    Words that also occur in the question are kept apart, so that a "teacher" in the problem's story is not taken for
+    the source of the answer.
+    """
     tokens, asked = _TOKEN.findall(text), _tokens_of(target.plain_question)
     own = [token for token in tokens if token.isalpha() and token not in asked]
     borrowed = _MEANING_OF.keys() & asked
@@ -238,7 +242,7 @@ def _tokens_of(plain_question: str) -> frozenset[str]:
 
 
 def _is_one_step_away(operands: list[float], target: Target) -> bool:
-    """Whether the answer is the sum, difference, product or ratio of two operands, or one's double, half or square."""
+    """Return whether one operation on `operands` gives the answer: +, -, *, /, doubling, halving or squaring."""
     if len(target.values) != 1 or not target.values[0]:
         return False
     operands = operands[-_OPERANDS:]

@@ -12,7 +12,11 @@ FRAGMENT = 40
 
 
 class Position(NamedTuple):
-    """`share` is pos(c): the offset of the first plain match in the think block, over the block's length."""
+    """Where the answer first occurs, as an exact string, in the reasoning.
+
+    `share` is the paper's pos(c): the offset of that match divided by the length of the reasoning. `source` says what
+    was looked for: "gold", "box" or "none".
+    """
 
     source: str = "none"
     share: float = math.nan
@@ -24,7 +28,7 @@ class Position(NamedTuple):
 
 
 def published_position(response: str, parts: Parts, gold: str = "") -> Position:
-    """Of `gold`, or without one, of the trace's own last box."""
+    """Return where `gold` first occurs in the reasoning. Without `gold`, look for the trace's last boxed answer."""
     block = parts.block.of(response)
     box = None if gold else last_box(parts.reply) or last_box(block)
     if not (answer := box.text if box else gold):
@@ -36,16 +40,17 @@ def published_position(response: str, parts: Parts, gold: str = "") -> Position:
 
 
 def echoes_early(block: str, reference: str, question: str, *, fragment: int = FRAGMENT) -> bool:
-    """Whether a verbatim fragment of the reference, which the question lacks, starts in the block's first fifth.
+    """Return whether the first fifth of the reasoning quotes the reference solution, with text not in the question.
 
-    A run of white space counts as one space, so that indentation alone is never a fragment. A reference of under half
-    a fragment turns up by chance, and is never an echo.
+    A quotation is `fragment` characters long, or the whole reference if that is shorter. A reference of under half that
+    length never counts, because it can occur by chance. A run of white space counts as one space, so that indentation
+    alone never matches.
     """
     block, reference, question = (" ".join(text.split()) for text in (block, reference, question))
     size = min(fragment, len(reference))
     early = block[: math.ceil(EARLY * len(block)) + size - 1]
     shared = _fragments(reference, size) & _fragments(early, size)
-    # A fragment that is mostly the question's own signature, with a few letters more, is no echo either.
+    # Ignore a fragment if either half is in the question, as when both contain the same function signature.
     asked = _fragments(question, size // 2) if shared else set()
     return size >= fragment // 2 and any(
         each[: size // 2] not in asked and each[-(size // 2) :] not in asked for each in shared

@@ -1,1 +1,1 @@
-"""One response as text: tags, sentences, answers, text features and deletion. Nothing here imports torch."""
+"""Parse a response, compute its text features and delete text from it. Nothing here imports torch."""

@@ -1,4 +1,7 @@
-"""The released name of `compute_features`. A cutter's config and its `forward` call the text features "cues"."""
+"""Keep `compute_cues`, the released name of `compute_features`, importable.
+
+A cutter's config and its `forward` method use the name `cues` for the text features.
+"""
 
 from hcc_datasets.traces.features import compute_features
 

@@ -1,4 +1,7 @@
-"""Delete text. Every repair ends here, so this is where "delete only" and "the answer survives" are kept."""
+"""Delete text from a response.
+
+Every repair goes through this module, which keeps two promises: text is only deleted, and the answer survives.
+"""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -8,21 +11,21 @@ from hcc_datasets.traces.trace import Trace
 
 
 def sentences_after(trace: Trace, last_kept: int) -> list[int]:
-    """The sentences that a cut after `last_kept` deletes: all later ones, save those that hold the only answer."""
+    """Return the sentences that a cut after `last_kept` deletes: all later ones that are not in `answer_block`."""
     return [index for index in range(last_kept + 1, len(trace.sentences)) if index not in trace.answer_block]
 
 
 def spans_of(trace: Trace, deleted: list[int]) -> list[Span]:
-    """The characters of the sentences `deleted`, none of which is the first.
+    """Return the character spans of the sentences in `deleted`, which must not include the first sentence.
 
-    A sentence goes with the white space before it, so what stood before the closing tag or the answer stays as found.
+    Each span includes the white space before it, so the spacing before the closing tag or the answer is unchanged.
     """
     runs = ([index for _, index in run] for _, run in groupby(enumerate(deleted), lambda pair: pair[1] - pair[0]))
     return [Span(trace.sentences[run[0] - 1].end, trace.sentences[run[-1]].end) for run in runs]
 
 
 def with_gap(trace: Trace, span: Span) -> Span:
-    """`span` and the weaker of the gaps around it, so that no paragraph is joined to another."""
+    """Extend `span` over the white space on the side with fewer line breaks, so deleting it joins no paragraphs."""
     text, start, end = trace.response, trace.sentences[0].start, trace.sentences[-1].end
     before = Span(start + len(text[start : span.start].rstrip()), span.start)
     after = Span(span.end, end - len(text[span.end : end].lstrip()))
@@ -32,7 +35,7 @@ def with_gap(trace: Trace, span: Span) -> Span:
 
 
 def delete_spans(text: str, spans: Iterable[Span]) -> str:
-    """`text` without `spans`, which are in order and do not overlap."""
+    """Return `text` without `spans`, which must be in order and must not overlap."""
     kept = []
     position = 0
     for span in spans:

@@ -11,7 +11,7 @@ class Delimiter:
     opener: str
     closer: str
     reply_tags: tuple[str, ...] = ()
-    """Markup around the reply. It stays in the response, but must not sway the cut."""
+    """Tags around the reply. They stay in the response, but are ignored when the cut is chosen."""
 
 
 DELIMITERS = (
@@ -40,9 +40,10 @@ class Parts:
 
 
 def find_parts(response: str) -> Parts | Status:
-    """Split a response at its tags, or say why that is not safe. With no tags, all of it is reasoning.
+    """Split a response into reasoning and reply, or return a status that says why that is not safe.
 
-    An opener counts only at the very start: one that is mentioned in the prose splits nothing.
+    A response with no tags is all reasoning. An opening tag counts only at the very start, because the prose may
+    mention one.
     """
     whole = Span(len(response) - len(response.lstrip("\ufeff")), len(response)).stripped(response)
     opened = [delimiter for delimiter in DELIMITERS if response.startswith(delimiter.opener, whole.start)]
@@ -59,12 +60,12 @@ def find_parts(response: str) -> Parts | Status:
 
 
 def in_think_tags(reasoning: str, reply: str) -> str:
-    """Without a reply, the reasoning never closed."""
+    """Join reasoning and reply into one response. With an empty reply, the `<think>` tag is left unclosed."""
     return f"<think>\n{reasoning.strip()}" + (f"\n</think>\n\n{reply.strip()}" if reply.strip() else "")
 
 
 def reply_of(response: str) -> str | None:
-    """What follows the last closing tag; all of a response without tags; None if its reasoning never closes."""
+    """Return the text after the last closing tag, the whole response if it has no tags, or None if it is unclosed."""
     parts = find_parts(response)
     if parts is Status.REPEATED_TAGS:
         return response[
@@ -79,6 +80,6 @@ def is_tagged(response: str) -> bool:
 
 
 def quotes_tags(text: str) -> bool:
-    """Whether the first opener stands in the middle, as in a system prompt that explains the tags."""
+    """Return whether the first opening tag is in mid-text, as in a system prompt that explains the tags."""
     text = text.lstrip("\ufeff").lstrip()
     return min((text.find(each.opener) for each in DELIMITERS if each.opener in text), default=0) > 0

@@ -13,38 +13,42 @@ from hcc_datasets.traces.sentences import is_finished
 from hcc_datasets.traces.trace import Trace
 from hcc_datasets.traces.words import Kind
 
+# A cut that would remove fewer characters than this is not made.
 SMALLEST_CUT = 40
 
-# "Let me double-check.", "Now I need to find y.", "再检查一遍。"
+# An announcement of more work: "Now I need to find y." or "再检查一遍。"
 _ANNOUNCES = re.compile(
     r"\b(?:let me|let['’]s|let us|i['’]ll|i will|(?:i|we) (?:should|need to|have to|must)|just to be (?:sure|safe))\b"
     r"(?! (?:go|stick|stay) with)|让我|(?:检查|验证|确认|核对|验算|想|看|算|试)(?:一下|一遍|一次|想|看|试)",
     re.I,
 )
-# "Let me verify that 42 is right."
+# An announcement of a check: "Let me verify that 42 is right."
 _ANNOUNCES_A_CHECK = re.compile(r"\b(?:let me|let['’]s) (?:\w+[ -])?(?:check|verify|confirm|make sure)\b", re.I)
+# A question mark at the end: "Is that all?"
 _QUESTION = re.compile(r"[?？]\W*$")
-# "But hold on!", "Hmm, the problem says more.", "不过，等一下。"
+# A doubt at the start of a sentence: "But hold on!" or "不过，等一下。"
 _DOUBTS = re.compile(
     r"\W{0,3}(?:(?:(?:oh|okay|so|and|now),? )?(?:but|however|wait|hold on|hang on|hmm+|alternatively|unless"
     r"|another (?:way|approach|method))\b|不过|但是|可是|等等|等一下|或者|另一种|嗯\W*$)",
     re.I,
 )
-# "The sum is:", "so we get", "x = 3 +"
+# An ending that needs more text after it: "The sum is:" or "x = 3 +"
 _LEADS_ON = re.compile(
     r"(?:[:：,，;；=+×(\[{]"
     r"|\b(?:is|are|be|get|have|gives|equals|as|that|to|of|and|or|so|then|thus|where)|[是为得])[*_ ]*$",
     re.I,
 )
-# "**Final Answer**", "### Step 3", "Answer", "---"
+# A heading or a horizontal rule: "**Final Answer**" or "---"
 _HEADING = re.compile(
     r"#{1,6} .*|(?:\d{1,2}\. +)?\*\*[^*]+\*\*[.:]?|\W*(?:(?:final )?answers?|(?:最终)?答案)\W*|[-*_=]{3,}", re.I
 )
-# "- one", "2. two", "(b) three", or a row of a table
+# The start of a list item, or a table row: "2. two" or "| a | b |"
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*•] |(?P<number>\d{1,2})(?:[.)] |、)|\(?[a-h]\) |\|.*\|\s*$)")
-# "= 42", "+ 3x"
+# A line that continues the formula above it: "= 42"
 _CONTINUES_A_FORMULA = re.compile(r"[=≈+×]|(?:\\[\[(]|\$\$?)\s*(?:=|\\approx)")
+# The start of a displayed formula or a code block: "$$x = 3$$"
 _DISPLAYED_FORMULA = re.compile(r"\\\[|\$\$|\\begin|\\boxed|```")
+# A line that ends in a word, with no punctuation: "This yields"
 _ENDS_IN_A_WORD = re.compile(r"[A-Za-z]{2}$")
 _LONGEST_LINE = 2000
 _EVEN_ODDS = 0.5
@@ -57,36 +61,36 @@ class Endings:
         self.trace = trace
         self.candidates = outside_loops(trace)
         self.probabilities = np.zeros_like(probabilities)
-        """As given, except that a loop's share goes to the sentence before the loop."""
+        """The probabilities, with those of each repetition loop added to the sentence before the loop."""
         self.probabilities[self.candidates] = np.add.reduceat(probabilities, self.candidates)
         self._settled: dict[int, int] = {}
 
     def choose(self, rule: Callable[[np.ndarray], int]) -> int:
-        """Return the last sentence to keep: the rule's choice, moved to a whole ending."""
+        """Return the last sentence to keep: the one that `rule` picks, adjusted by `settle`."""
         return self.settle(int(self.candidates[rule(self.probabilities[self.candidates])]))
 
     def settle(self, sentence: int) -> int:
-        """Move a cut out of a loop, past every part of the answer, and on to a whole ending."""
+        """Move a cut out of any loop, past every part of the answer, and to a sentence that reads as an ending."""
         if sentence not in self._settled:
             outside = int(self.candidates[np.searchsorted(self.candidates, sentence, side="right") - 1])
             self._settled[sentence] = self._at_or_after(max(self._before_openers(outside), self._answer_reached))
         return self._settled[sentence]
 
     def _at_or_after(self, sentence: int) -> int:
-        """Return the first whole ending from `sentence` on, or the last sentence if too little would be removed."""
+        """Return the first valid ending from `sentence` on, or the last sentence if too little would be removed."""
         last, block = len(self.trace.sentences) - 1, self.trace.answer_block
-        # The answer's block stays anyway, so the kept reasoning never ends just before it or inside it.
+        # The answer block is always kept, so a cut just before it or inside it moves to its end.
         while sentence < last and (sentence + 1 in block or not self.is_whole(sentence)):
             sentence += 1
         removed = spans_of(self.trace, sentences_after(self.trace, sentence))
         return sentence if sum(len(span.of(self.trace.response).strip()) for span in removed) >= SMALLEST_CUT else last
 
     def is_whole(self, sentence: int) -> bool:
-        """Whether reasoning can end with this sentence, which is not the last."""
+        """Return whether the reasoning reads as finished if it ends here. `sentence` must not be the last one."""
         text, following = self._text(sentence), self._text(sentence + 1)
         if self._opens_something(sentence) or _LEADS_ON.search(text[-20:]):
             return False
-        # "So is it 42?" and "**42**" conclude. Other questions and headings do not.
+        # A question or a heading is an ending only if it mentions the answer, as "So is it 42?" and "**42**" do.
         if (_QUESTION.search(text[-5:]) or _HEADING.fullmatch(text)) and not self._mentions_answer[sentence]:
             return False
         is_introduction = _ENDS_IN_A_WORD.search(text[-2:]) and _DISPLAYED_FORMULA.match(following)
@@ -94,7 +98,7 @@ class Endings:
         return not is_interrupted and not self._is_inside_a_list(sentence)
 
     def _before_openers(self, chosen: int) -> int:
-        """Step back over "Let me check." and the like, if the conclusion has probably come before them."""
+        """Move the cut back before sentences such as "Let me check.", if the conclusion probably precedes them."""
         sentence = chosen
         while 0 < sentence < len(self.trace.sentences) - 1 and self._opens_something(sentence):
             sentence -= 1
@@ -102,12 +106,14 @@ class Endings:
         return sentence if sentence < chosen and is_concluded and self.is_whole(sentence) else chosen
 
     def _opens_something(self, sentence: int) -> bool:
+        """Return whether the sentence raises a doubt or announces more work."""
         text = self._text(sentence)
         if self._mentions_answer[sentence]:
             return "=" not in text and bool(_ANNOUNCES_A_CHECK.search(text.rpartition(":")[2]))
         return bool(_DOUBTS.match(text) or _ANNOUNCES.search(text))
 
     def _is_inside_a_list(self, sentence: int) -> bool:
+        """Return whether a cut after this sentence would split a list, a list item or a table."""
         response, end, start = (
             self.trace.response,
             self.trace.sentences[sentence].end,
@@ -121,7 +127,7 @@ class Endings:
             return is_item and response[end:start].endswith(("  ", "\t"))
         if not item["number"]:
             return is_item
-        # Some models number the sections of all their reasoning: "3. **Verify the result:**".
+        # A numbered heading is not a list item. Some models number all their sections: "3. **Verify the result:**".
         return int(item["number"]) > 1 and not _HEADING.fullmatch(self._text(sentence + 1))
 
     def _line(self, sentence: int) -> str:
@@ -143,9 +149,9 @@ class Endings:
 
     @cached_property
     def _answer_reached(self) -> int:
-        """The sentence by which the reasoning has reached every part of the answer that it ever reaches.
+        """Return the first sentence by which every part of the answer that the reasoning mentions has appeared.
 
-        A part that is a phrase does not count: the reasoning may have said the same in other words.
+        Parts that are mostly words are ignored, because the reasoning may have said the same thing in other words.
         """
         is_value = [(part.kinds == Kind.WORD).sum() * 2 <= max(2, len(part.kinds)) for part in self.matches.parts]
         return int(self.matches.reached[:, is_value].argmax(0).max(initial=0))

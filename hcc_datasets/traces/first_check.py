@@ -1,8 +1,8 @@
-"""Find the end of the first check after a conclusion, for students that should still verify.
+"""Find the end of the first check after a conclusion, so that a student can still learn to verify its answer.
 
-A "correct" or a "yes" also follows single steps of a check, so it is not enough. A check ends where it has a result
-and the text then turns to something else. When in doubt we keep more, because half a check teaches a student to stop
-before it knows the result.
+A "correct" or a "yes" does not show that a check is over, because those words also follow its single steps. A check
+ends where it has a result and the text then turns to something else. When in doubt we keep more, because half a check
+teaches a student to stop before it knows the result.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hcc_datasets.traces.answers.statements import Target
 from hcc_datasets.traces.trace import Trace
 
-# "Let me double-check." The exceptions leave out reports of a finished check, such as "the check holds".
+# The start of a check: "Let me double-check." Reports of a finished check, such as "the check holds", do not match.
 _CHECK = re.compile(
     r"(?<!the )(?<!this )\b(?:verify|verification|(?:re)?check(?:ing)?\b(?! out)|(?<!\ws )confirm\b|make sure"
     r"|to be (?:sure|safe|thorough)|(?:think|go through|go over) (?:\w+ ){0,3}(?:again|once more)"
@@ -21,21 +21,21 @@ _CHECK = re.compile(
     r"|(?<![和与])(?:另一种|换[一个种]{1,2})(?:方法|算法|解法|角度|思路)",
     re.I,
 )
-# "But what if the order matters?"
+# A new doubt: "But what if the order matters?"
 _DOUBT = re.compile(
     r"(?:(?:hmm|now|okay|wait), )?(?:but|however|hold on|is there|what if|another|i wonder)\b"
     r"|(?:嗯，)?(?:不过|但是|可是|又?或者|有没有|会不会|等一下)",
     re.I,
 )
-# "Wait, 15 + 80 is 95."
+# A hesitation, which is weaker than a doubt: "Wait, 15 + 80 is 95."
 _HESITATES = re.compile(r"(?:wait|hmm|maybe|perhaps)\b|等等|也许", re.I)
-# "Next, check the second equation."
+# The next step of the same check: "Next, check the second equation."
 _NEXT_STEP = re.compile(
     r"(?:now|next|then|and|also|similarly|first|second|third|finally|for|check)\b(?!, (?:is there|just|to be))"
     r"|[-\d(]|接着|接下来|然后|其次|最后|同样|首?先|再看",
     re.I,
 )
-# "That matches."
+# A check that succeeded: "That matches."
 _AGREES = re.compile(
     r"\b(?:same (?:answer|result|value|thing|as)|match(?:es)?|consistent|checks? out|correct|agrees|confirm(?:s|ed)"
     r"|verified|yes|yep|yeah|indeed|perfect|good|satisfie[sd]|makes sense|as (?:before|expected)"
@@ -43,37 +43,37 @@ _AGREES = re.compile(
     r"|没错|正确|一致|符合|吻合|成立|一样|相同|对得上|说得通|没问题|是对的|满足|完美|很直接|挺简单|^对[，。]",
     re.I,
 )
-# "That is not correct."
+# A check that failed: "That is not correct."
 _DISAGREES = re.compile(
     r"(?:\bnot|n't) (?:\w+ )?(?:same|match|consistent|correct|right|good|fit)|\bwait, no\b"
     r"|不(?:正确|一致|符合|吻合|成立|一样|相同|满足|对)|对不上",
     re.I,
 )
-# "Maybe the answer is 7."
+# A guess and not a result: "Maybe the answer is 7."
 _SUPPOSES = re.compile(r"\b(?:maybe|perhaps|whether|(?:see|check) if)\b|也许|是否|是不是", re.I)
-# "Therefore, she has 7 left."
+# A conclusion: "Therefore, she has 7 left."
 _CONCLUDES = re.compile(r"(?:so|therefore|thus|hence)\b|所以|因此|综上|于是", re.I)
-# "So the answer is 7."
+# A statement of the answer: "So the answer is 7."
 _NAMES_ANSWER = re.compile(r"\banswers?(?: \w+)? (?:is|are|be)\b|答案", re.I)
-# "Let me add them up."
+# An announcement of more work: "Let me add them up."
 _ANNOUNCES = re.compile(
     r"\blet(?: me|'s| us)\b|\b(?:I|we)(?: should| need to| must|'ll| will) |我(?:再|来|试试|看看|得)", re.I
 )
-# "Adding them:"
+# An ending that needs more text after it: "Adding them:"
 _OPEN_ENDED = re.compile(r"""[?？:：,，][*"”)）]*$""")
-# "Done."
+# A sentence with no content: "Done."
 _FILLER = re.compile(r"(?:done|okay|hmm|嗯)[.!。]", re.I)
-# "**Step 2**"
+# A heading: "**Step 2**"
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*")
-# "**Final Answer**"
+# The start of the final answer: "**Final Answer**"
 _FINAL_ANSWER = re.compile(r"[#* ]*(?:final answer|(?:最终)?答案[*:：]|综上所述)", re.I)
-# The comma of "6 * 7 is 42, which matches."
+# What separates the working from its outcome: the comma of "6 * 7 is 42, which matches."
 _BEFORE_OUTCOME = re.compile(r"=|, |，")
-# "1,200.5"
+# A number with its separators: "1,200.5"
 _NUMBER = re.compile(r"\d+(?:[.,/]\d+)*")
 
-# A check ends where the points for its result and for the turn after it add up to this. So a clear result needs only
-# a slight turn, and a bare "correct" needs a clear one.
+# A check ends when two scores add up to this: how clear its result is, and how clearly the next sentence changes
+# subject. So a clear result needs only a slight change of subject, and a bare "correct" needs a clear one.
 _ENOUGH_POINTS = 4
 
 
@@ -90,7 +90,7 @@ class _Result:
         return 2 * self.has_answer + self.agrees + self.concludes
 
     def after(self, text: str, target: Target) -> "_Result":
-        """Return the result once `text` is read. Remarks add to a result, and further arithmetic discards it."""
+        """Return the result updated with `text`. Remarks add to it, and a doubt or more arithmetic resets it."""
         if _DISAGREES.search(text) or _SUPPOSES.search(text):
             return _Result()
         new = _Result(
@@ -106,7 +106,7 @@ class _Result:
 def end_of_first_check(trace: Trace, concluded: int) -> int:
     """Return the index of the last sentence of the first check after sentence `concluded`.
 
-    Without a check, that is `concluded`. A check that reaches no result is kept up to the final answer, or to the end.
+    Return `concluded` if no check follows. A check that reaches no result runs up to the final answer, or to the end.
     """
     texts = [sentence.of(trace.response) for sentence in trace.sentences]
     start = next((index for index in range(concluded + 1, len(texts)) if _CHECK.search(texts[index])), len(texts))
@@ -120,7 +120,7 @@ def end_of_first_check(trace: Trace, concluded: int) -> int:
             result = _Result()
             continue
         result = result.after(text, target)
-        # The first statement often only says why a check is needed, and names the answer as it does so.
+        # The first sentence often names the answer only to say why a check is needed, which is not yet a result.
         has_begun = last > concluded or (result.agrees and not _HESITATES.match(text))
         if not _FILLER.fullmatch(text):
             last = index
@@ -131,7 +131,7 @@ def end_of_first_check(trace: Trace, concluded: int) -> int:
 
 
 def _can_be_last(text: str) -> bool:
-    """Rule out questions, headings and sentences that only announce work."""
+    """Return whether a check can end with `text`. Questions, headings and mere announcements cannot end one."""
     if _OPEN_ENDED.search(text) or _HEADING.fullmatch(text):
         return False
     if _ANNOUNCES.search(text) or _CHECK.search(text):
@@ -143,7 +143,7 @@ def _can_be_last(text: str) -> bool:
 
 
 def _turn_points(trace: Trace, index: int) -> int:
-    """Rate how clearly sentence `index` leaves the current check, from 0 (it goes on with it) to 4."""
+    """Rate how clearly sentence `index` leaves the current check, from 0 (it continues the check) to 4."""
     if index == len(trace.sentences):
         return 0
     text = trace.sentences[index].of(trace.response)

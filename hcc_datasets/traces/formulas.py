@@ -1,6 +1,6 @@
-"""Formulas and code: the stretches of text in which no sentence ends.
+"""Find formulas and code, so that the sentence splitter never breaks inside them.
 
-An opener that is never closed protects nothing. Every search is linear in the text, however many of those it holds.
+An opening delimiter that is never closed is ignored. Every search takes linear time, however many of those there are.
 """
 
 import re
@@ -8,21 +8,26 @@ from collections import defaultdict
 
 from hcc_datasets.traces.spans import Span, merged
 
-# An escaped backslash or dollar is matched so that it is passed over: `\\[2pt]` opens no formula.
+# A delimiter of a formula or of code: "$$" or "\begin{align}". An escaped backslash or dollar sign is matched too, so
+# that it is skipped: `\\[2pt]` does not open a formula.
 _MARK = re.compile(
     r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|`+|^~~~+|</?tool_call>", re.M
 )
+# A brace, or an escaped character to skip: "{" or "\}"
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _OPENER_OF = {r"\]": r"\[", r"\)": r"\(", "</tool_call>": "<tool_call>"}
+# Words inside a formula: "\text{ miles per hour}"
 _TEXT_COMMAND = re.compile(r"\\(?:text|mathrm|mbox|operatorname)[a-z]{0,2}\s?\{[^{}]*\}")
+# Three words in a row, or a sentence boundary: "and she pays"
 _PROSE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}|[.?!]\s+[A-Z][a-z]+[ ,]|[。！？]")
+# A paragraph break: "\n\n"
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
-# Past this length, a command's braces are more likely two strays than one argument.
+# Braces this many characters apart are more likely two stray ones than a command's argument.
 _LONGEST_ARGUMENT = 1000
 
 
 def closing_braces(text: str) -> dict[int, int]:
-    r"""For each `{` that is closed, the offset of its `}`. The escapes `\{` and `\}` are no braces."""
+    r"""Map the offset of each `{` that is closed to the offset of its `}`. Escaped `\{` and `\}` are ignored."""
     pairs: dict[int, int] = {}
     unclosed: list[int] = []
     for match in _BRACE.finditer(text):
@@ -34,7 +39,7 @@ def closing_braces(text: str) -> dict[int, int]:
 
 
 def protected_spans(text: str) -> list[Span]:
-    """The formulas and code of `text`, in order and not overlapping."""
+    """Return the spans of the formulas and code in `text`, in order and not overlapping."""
     marks = list(_MARK.finditer(text))
     code = _code(text, marks)
     marks = _outside(marks, code)
@@ -53,7 +58,7 @@ def _outside(marks: list[re.Match[str]], spans: list[Span]) -> list[re.Match[str
 
 
 def _code(text: str, marks: list[re.Match[str]]) -> list[Span]:
-    """A fence runs to the next fence like it; inline code has to close on its own line."""
+    """Return the spans of code. A fenced block ends at the next identical fence, and inline code on its own line."""
     ticks = [mark for mark in marks if mark.group()[0] in "`~"]
     following: dict[str, re.Match[str]] = {}
     candidates = []
@@ -84,7 +89,7 @@ def _dollars(text: str, marks: list[re.Match[str]]) -> list[Span]:
 
 
 def _is_formula(text: str, opener: re.Match[str], closer: re.Match[str]) -> bool:
-    """Tell `$x = 3. y$` from the text between two prices, or between a stray dollar and the next formula."""
+    """Return whether two dollar signs enclose a formula, and not the text after a price or a stray dollar sign."""
     inside = text[opener.end() : closer.start()]
     if opener.group() == "$":
         opens_price = inside[:1].isdigit() and inside[-1].isspace() and not any(sign in inside for sign in "\\=^")

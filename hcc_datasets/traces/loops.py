@@ -10,7 +10,8 @@ from hcc_datasets.traces.words import Kind, Words, codes_of
 
 _FEWEST_REPEATED_SENTENCES = 4
 _FEWEST_REPEATED_CHARACTERS = 120
-# So little text after a loop, with no new words but these, is only the model closing its reasoning.
+# Text after a loop counts as part of it if it is this short and its only new words are those below. The model is then
+# only closing its reasoning.
 _LONGEST_CLOSING = 200
 _CLOSING_WORDS = codes_of("so thus therefore I think the final answer is 所以最终答案是")
 
@@ -18,7 +19,7 @@ _CLOSING_WORDS = codes_of("so thus therefore I think the final answer is 所以�
 def outside_loops(trace: Trace) -> np.ndarray:
     """Return the indices of the sentences that are in no loop. The first sentence is always among them.
 
-    A loop's first round counts as outside if it holds a new number, since that round may be the conclusion.
+    The first pass through the repeated sentences counts as outside if it has a new number, as it may be the conclusion.
     """
     firsts: dict[str, int] = {}
     first_of = list(map(firsts.setdefault, (span.of(trace.response) for span in trace.sentences), count()))
@@ -43,13 +44,13 @@ def outside_loops(trace: Trace) -> np.ndarray:
 
 
 def with_sentences(trace: Trace, indices: np.ndarray) -> Trace:
-    """Return the trace as a cutter should read it, with only these sentences."""
+    """Return the trace with only the sentences at `indices`, for a cutter to read."""
     if len(indices) == len(trace.sentences):
         return trace
     return replace(trace, sentences=[trace.sentences[index] for index in indices], answer_block=range(0))
 
 
 def _new_words(trace: Trace, start: int, end: int) -> Words:
-    """Return the words of these sentences that no earlier sentence has."""
+    """Return the words that occur for the first time in the sentences from `start` up to `end`."""
     words = slice(trace.words.edges[start], trace.words.edges[end])
     return trace.words.where(words).where(~trace.words.is_repeat[words]).content

@@ -1,6 +1,6 @@
-"""Sort traces into groups that each get a threshold of their own, so that easy traces cannot hide the hard ones' risk.
+"""Sort traces into groups that each get their own threshold, so that easy traces cannot hide the risk on hard ones.
 
-A saved cutter names its groups, so a group's meaning never changes.
+A saved cutter refers to its groups by name, so a group's meaning must never change.
 """
 
 import re
@@ -19,12 +19,12 @@ GROUPS = {
     "longest": "Over 96,000 characters",
 }
 _BY_LENGTH = ((96_000, "longest"), (24_000, "very_long"), (12_000, "long"))
-# "3.2 \mathrm{J}" or "9.8\,\text{m/s}". A whole number of things, as in "12 \text{ apples}", is no measurement.
+# A physical measurement: "9.8\,\text{m/s}". A count of things, such as "12 \text{ apples}", does not match.
 _MEASUREMENT = re.compile(r"\d\.\d.{0,40}\\(?:text|mathrm)|\\mathrm|10\^")
 
 
 def risk_group(endings: Endings) -> str:
-    """Name the trace's group. Its length is that of the reasoning without any repetition loop."""
+    """Return the name of the trace's group. Repetition loops do not count towards its length."""
     sentences, matches = endings.trace.sentences, endings.matches
     length = np.diff([sentences[0].start, *(span.end for span in sentences)])[endings.candidates].sum()
     for shortest, name in _BY_LENGTH:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from hcc_datasets.traces.formulas import protected_spans
 from hcc_datasets.traces.spans import Span
 
+# A possible end of a sentence: a line break, Chinese end punctuation, or the full stop of "It is 4. Next"
 _END = re.compile(
     r"""\n
     | [。！？]+[”’」』）】*]*
@@ -14,19 +15,26 @@ _END = re.compile(
     """,
     re.X,
 )
+# A full stop just inside the end of a formula: "$x = 3.$"
 _STOP_INSIDE = re.compile(r"\. ?(?:\\[\])]|\$\$?)$")
+# Spaces and then a capital letter: " Then"
 _CAPITAL_NEXT = re.compile(r"""["”]?(?= +[A-Z])""")
+# The last word of a text, with any dots inside it: "e.g"
 _LAST_WORD = re.compile(r"(?<![\w.])[A-Za-z]+(?:\.[A-Za-z]+)*$")
+# The label of a list item, without its dot: "Step 2"
 _LIST_MARKER = re.compile(r"[ \t>#*_-]*(?:(?:Step|Case|Part) )?(?:\d{1,2}|[A-Za-z]|[ivx]{1,4}|[IVX]{1,4})")
+# Two initials and a surname: "J. K. Rowling"
 _INITIALS = re.compile(r"[A-Z]\. [A-Z]\. [A-Z][a-z]")
+# Punctuation that ends a sentence: "It is 4."
 _FINISHED = re.compile(r"""[.!?。！？]["'”’)*]*$""")
 _LOOK_BACK = 16
 
+# Abbreviations whose dot never ends a sentence.
 _NEVER_ENDS = frozenset(
     {"e.g", "i.e", "cf", "vs", "viz", "mr", "mrs", "dr", "prof", "st", "mt", "approx", "resp", "w.r.t", "s.t"}
     | {"w.l.o.g", "u.s", "u.k", "ph.d", "a.k.a"}
 )
-# These often close a sentence too, so they end one when a capital follows.
+# Abbreviations whose dot ends a sentence only when a capital follows.
 _MAY_END = frozenset(
     {"etc", "al", "no", "eq", "eqs", "eqn", "fig", "figs", "sec", "ch", "vol", "pp", "thm", "def", "prop", "ex"}
     | {"ft", "in", "yd", "mi", "oz", "lb", "lbs", "sq", "cu", "hr", "hrs", "min", "max", "avg", "deg", "pt", "qt"}
@@ -35,7 +43,7 @@ _MAY_END = frozenset(
 
 
 def split_sentences(text: str) -> list[Span]:
-    """The sentences of `text`: in order, without white space at their ends, and covering all else."""
+    """Return the spans of the sentences in order. They cover all of `text` but the white space between them."""
     protected = protected_spans(text)
     starts = [span.start for span in protected]
     breaks = [0]
@@ -56,7 +64,7 @@ def split_sentences(text: str) -> list[Span]:
 
 
 def is_finished(sentence: str) -> bool:
-    """Whether the sentence ends in a stop, and not only because its line does."""
+    """Return whether the sentence ends with punctuation such as a full stop, and not merely at a line break."""
     return bool(_FINISHED.search(sentence[-_LOOK_BACK:]))
 
 
@@ -64,7 +72,7 @@ def _ends_sentence(text: str, match: re.Match[str], sentence_start: int) -> bool
     stop, at = match["stop"], match.start()
     capital_follows = match["next"].isupper() or match["next"] >= "\u2e80"
     if stop != ".":
-        # `5! = 120`, `x = ? and` and `1, 2, ... 9` all go on.
+        # The punctuation in `5! = 120`, `x = ? and` and `1, 2, ... 9` does not end a sentence.
         return capital_follows or (stop == "?" and text[at - 1 : at].isalnum())
     if match.group() != ".":
         return capital_follows

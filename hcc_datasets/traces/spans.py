@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    """The characters from `start` up to, but without, `end`."""
+    """The characters from `start` up to, but not including, `end`."""
 
     start: int
     end: int
@@ -17,14 +17,14 @@ class Span(NamedTuple):
         return Span(self.start + by, self.end + by)
 
     def stripped(self, text: str) -> "Span":
-        """This span without the white space at its ends."""
+        """Return this span without the white space at its ends."""
         inside = self.of(text)
         start = self.end - len(inside.lstrip())
         return Span(start, start + len(inside.strip()))
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap made one."""
+    """Return the spans in order, with overlapping ones joined."""
     result: list[Span] = []
     for span in sorted(spans):
         if result and span.start < result[-1].end:

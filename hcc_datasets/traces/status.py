@@ -4,7 +4,7 @@ from enum import Enum
 
 
 class Status(Enum):
-    """What happened to a row. All but the first four are reasons for leaving it alone."""
+    """What happened to a row. Every value after the first four is a reason why the row was left as it was."""
 
     CUT = "cut"
     UNCHANGED = "unchanged"

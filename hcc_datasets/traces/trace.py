@@ -1,4 +1,4 @@
-"""A response, taken apart into what a cut needs to know."""
+"""Parse a response into a `Trace`: the sentences of its reasoning, its reply and its answer."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,23 +18,26 @@ from hcc_datasets.traces.words import Words
 MAX_CHARACTERS = 500_000
 MAX_SENTENCES = 20_000
 
+# An answer made only of lower-case words: "given above"
 _IN_WORDS = re.compile(r"[a-z]{2,}(?:,? [a-z]+)*")
+# An answer counts as being at the end of the reasoning if at most this many characters follow it.
 _LONGEST_AFTERWORD = 200
-# A group holds about eight batches. Each sentence costs a state however short it is, so it counts extra.
+# These size the groups of `in_groups` at about eight batches. Each sentence needs memory for a hidden state however
+# short it is, so it counts as extra characters.
 _CHARACTERS_A_BUDGET_TOKEN = 40
 _CHARACTERS_A_SENTENCE = 40
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Offsets count characters of `response`."""
+    """A parsed response. All spans are character offsets into `response`."""
 
     question: str
     response: str
     sentences: list[Span]
     parts: Parts
     answer: str
-    """The trace's own final answer; empty when it marks none."""
+    """The trace's own final answer, or an empty string if it does not mark one."""
     answer_block: range
     """The sentences that no cut may delete, because they hold the row's only answer."""
 
@@ -44,7 +47,7 @@ class Trace:
 
     @property
     def length(self) -> int:
-        """The characters of the reasoning."""
+        """Return the length of the reasoning in characters."""
         return self.sentences[-1].end - self.sentences[0].start
 
     @property
@@ -56,13 +59,16 @@ class Trace:
         return Words.of([self.response[start:end] for start, end in self.sentences])
 
     def pieces(self) -> list[str]:
-        """The sentences as the backbone reads them: each with the white space before it, and LF line ends."""
+        """Return the sentences as the backbone (the frozen language model) reads them.
+
+        Each includes the white space before it, and CRLF line endings become LF.
+        """
         edges = [self.sentences[0].start, *(sentence.end for sentence in self.sentences)]
         return [self.response[start:end].replace("\r\n", "\n") for start, end in pairwise(edges)]
 
 
 def find_sentences(response: object, *, reply: str | None = None, within: Span | None = None) -> list[Span]:
-    """The sentences of the reasoning, whether or not it reaches an answer; none for a response that is unreadable."""
+    """Return the sentences of the reasoning, even if it has no answer. An unreadable response gives an empty list."""
     reasoning = _read_reasoning(response, reply, within)
     return [] if isinstance(reasoning, Status) else reasoning[0]
 
@@ -70,9 +76,10 @@ def find_sentences(response: object, *, reply: str | None = None, within: Span |
 def parse_trace(
     question: object, response: object, *, reply: str | None = None, within: Span | None = None
 ) -> Trace | Status:
-    """Take a row's question and response apart, or say why the row has to be left alone.
+    """Parse a row's question and response, or return the status that says why the row must be left alone.
 
-    With `reply`, the response is bare reasoning and this followed it. With `within`, only that part of it is read.
+    Pass `reply` if the response holds only the reasoning and the reply is stored separately. Pass `within` to read only
+    that span of the response.
     """
     reasoning = _read_reasoning(response, reply, within)
     if isinstance(reasoning, Status):
@@ -86,7 +93,7 @@ def parse_trace(
     if not parts.tagged:
         if len(block) == len(sentences):
             return Status.NO_REASONING
-        # Without tags, the only sign of a generation that hit its token limit is that it breaks off.
+        # Without tags, the only sign that generation hit its token limit is that the text stops in mid-sentence.
         afterword = sentences[-1].end - sentences[block[-1]].end
         if afterword > _LONGEST_AFTERWORD and not is_finished(sentences[-1].of(response)):
             return Status.UNCLOSED
@@ -96,7 +103,8 @@ def parse_trace(
 def as_trace(
     question: object, response: str, sentences: list[Span], parts: Parts, answer: str = "", block: range = range(0)
 ) -> Trace | Status:
-    # OpenCodeReasoning has a dash for the questions that it may not reprint.
+    """Build a `Trace` from a parsed response, or return a status if the question is missing or too long."""
+    # The OpenCodeReasoning corpus has a dash in place of the questions that it may not reprint.
     if not is_text(question) or str(question).strip() in ("", "-"):
         return Status.NO_PROMPT
     if len(str(question)) > MAX_CHARACTERS:
@@ -106,7 +114,10 @@ def as_trace(
 
 
 def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Trace]]:
-    """Consecutive traces, enough to fill several batches with windows of like length and few enough to bound memory."""
+    """Yield groups of consecutive traces.
+
+    A group is large enough to fill several batches with inputs of similar length, and small enough to bound memory.
+    """
     group: list[Trace] = []
     size = 0
     for trace in traces:
@@ -120,7 +131,7 @@ def in_groups(traces: Iterable[Trace], *, token_budget: int) -> Iterator[list[Tr
 
 
 def read_parts(response: object, *, reply: str | None = None, within: Span | None = None) -> Parts | Status:
-    """The think block, in characters of `response`, and the reply. The arguments are those of `parse_trace`."""
+    """Return the span of the reasoning in `response` and the reply, or a status. Arguments are as in `parse_trace`."""
     if response is None:
         return Status.MISSING
     if not isinstance(response, str):
@@ -156,12 +167,12 @@ def _read_reasoning(response: object, reply: str | None, within: Span | None) ->
 
 
 def _find_answer(response: str, sentences: list[Span], reply: str) -> tuple[str, range] | None:
-    """The trace's answer and the sentences that must stay for its sake; None if a cut could lose it."""
+    """Return the trace's answer and the sentences that must be kept to preserve it, or None if a cut could lose it."""
     reasoning = Span(sentences[0].start, sentences[-1].end)
     if (answer := last_box(reply)) or ((answer := last_statement(reply)) and not _IN_WORDS.fullmatch(answer.text)):
         return answer.text, range(0)
     box = last_box(reasoning.of(response))
-    # "The answer is above" is none, so words yield to a box.
+    # Prefer a boxed answer in the reasoning to a reply that holds no value, such as "The answer is above".
     if answer and not box:
         return answer.text, range(0)
     answer = box or last_statement(reasoning.of(response))
@@ -171,7 +182,7 @@ def _find_answer(response: str, sentences: list[Span], reply: str) -> tuple[str,
         return box.text, answer_block(response, sentences, box.span.shifted(reasoning.start))
     if reply:
         return "", range(0)
-    # "The answer is ..." is also said of guesses, so it counts only at the end, and what follows it stays too.
+    # "The answer is ..." also introduces guesses, so it counts only near the end. The text after it is kept too.
     if answer and (span := answer.span.shifted(reasoning.start)).end >= reasoning.end - _LONGEST_AFTERWORD:
         return answer.text, range(answer_block(response, sentences, span).start, len(sentences))
     return None

@@ -1,4 +1,4 @@
-r"""Text as an array of word codes, so that features can be computed for a whole trace at once.
+r"""Turn text into an array of integer word codes, so that text features can be computed for a whole trace at once.
 
 Different spellings get one code: `\dfrac{3}{32}` and `3/32` are both the words 3 and 32. Each Chinese or Japanese
 character is a word. Saved cutters depend on these codes, so what this module returns must never change.
@@ -23,21 +23,25 @@ class Kind(IntEnum):
     """A single letter or a sign such as `+`."""
     IDEOGRAPH = 3
     PUNCTUATION = 4
-    """Also `*` and `=`, which one spelling of a formula has and another lacks."""
+    """Includes `*` and `=`, because the same formula can be written with or without them."""
     LAYOUT = 5
-    """LaTeX that says nothing, such as `\\left`."""
+    """LaTeX that only affects appearance, such as `\\left`."""
     BREAK = 6
 
 
 _BREAK = "\0"
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
-# "speed", "\sqrt", "1,200.50", "**", "²", "скорость", or one other character. Brackets and slashes are skipped.
+# A word, a LaTeX command, a number or one other character: "speed", "\sqrt", "1,200.50". Brackets and slashes are
+# skipped.
 _WORD = re.compile(
     r"[A-Za-z]{1,30}|\\[A-Za-z]{1,30}|\d{1,30}(?:(?:,|\{,\}|,\\!|\\,)\d{3}(?!\d)){0,9}(?:\.\d{1,30})?|\*\*|\\[,;:!]"
     rf"|[²³]|[^\W\d_a-zA-Z\u0370-\u03ff²³{_IDEOGRAPHS}]{{1,30}}|[^\s\\${{}}()\[\]_^/&（）]"
 )
+# A LaTeX command that only affects appearance: "\left"
 _LAYOUT = re.compile(r"\\(?:[,;:!]|[dt]?frac|left|right|[bB]igg?|q?quad|displaystyle|circ|boxed|mbox|(?:text|math)\w*)")
+# A fraction written as one character: "½"
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+# A character to remove from a number: the comma of "1,200"
 _NOT_IN_A_NUMBER = re.compile(r"[^\d.]")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SAME_AS = {word: str(value) for value, word in enumerate(_COUNTS) if word != "one"} | {
@@ -49,20 +53,20 @@ _SAME_AS = {word: str(value) for value, word in enumerate(_COUNTS) if word != "o
     **dict.fromkeys(["ge", "geq"], "≥"),
     **{"sqrt": "√", "pm": "±", "plus": "+", "。": ".", "、": ",", "’": "'", "lambda": "λ"},
 }
-# Codes stay below this, so that a float32 holds them exactly. 0 stands for no word.
+# Codes stay below this, so that a float32 holds them exactly. The code 0 is reserved for an absent word.
 _CODES = 2**24
 
 
 @dataclass(frozen=True)
 class Words:
-    """One entry a word, in the order of the text."""
+    """The words of one or more texts. Each array has one entry per word, in reading order."""
 
     codes: np.ndarray
     kinds: np.ndarray
     values: np.ndarray
     """A number's value, and NaN for other words."""
     owners: np.ndarray
-    """Which of the texts the word is in."""
+    """The index of the text that the word is in."""
     texts: int
 
     @classmethod
@@ -82,17 +86,17 @@ class Words:
 
     @cached_property
     def content(self) -> "Words":
-        """These words without the punctuation."""
+        """Return these words without the punctuation."""
         return self.where(self.kinds < Kind.PUNCTUATION)
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """Text t has the words from `edges[t]` up to `edges[t + 1]`."""
+        """Return the boundaries between texts: text t has the words from `edges[t]` up to `edges[t + 1]`."""
         return np.searchsorted(self.owners, np.arange(self.texts + 1))
 
     @cached_property
     def is_repeat(self) -> np.ndarray:
-        """For each word, whether it has occurred before."""
+        """Return, for each word, whether it has occurred before."""
         found = np.ones(len(self.codes), dtype=bool)
         found[np.unique(self.codes, return_index=True)[1]] = False
         return found
@@ -101,11 +105,11 @@ class Words:
         return self.where(slice(self.edges[index], self.edges[index + 1]))
 
     def total(self, weights: np.ndarray) -> np.ndarray:
-        """Sum one weight a word into one number a text."""
+        """Return, for each text, the sum of its words' weights."""
         return np.bincount(self.owners, weights, self.texts)
 
     def grams(self, size: int) -> np.ndarray:
-        """For each word, a code for the run of `size` words that ends with it."""
+        """Return, for each word, a hash of the n-gram of `size` words that ends with it."""
         grams = self.codes.copy()
         for back in range(1, size):
             grams[back:] = grams[back:] * 1_000_003 + self.codes[:-back]
@@ -126,7 +130,7 @@ def _describe(word: str) -> tuple[int, int, float]:
     if word == _BREAK or _LAYOUT.fullmatch(word):
         return 0, Kind.BREAK if word == _BREAK else Kind.LAYOUT, np.nan
     word = unicodedata.normalize("NFKC", word.removeprefix("\\"))
-    # A single capital may name an option.
+    # Single letters keep their case, because a capital may name a multiple-choice option.
     word = word.lower() if len(word) > 1 else word
     word = _SAME_AS.get(word) or _greek_letter(word)
     value = np.nan

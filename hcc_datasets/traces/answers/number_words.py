@@ -20,39 +20,43 @@ _DENOMINATORS |= {f"{word[:-1]}ieth": _VALUES[word] for word in _TENS}
 _DENOMINATORS |= {"first": 1, "second": 2, "half": 2, "halve": 2, "quarter": 4, "hundredth": 100, "thousandth": 1000}
 
 _UNIT, _TEN = "|".join(_UNITS), "|".join(_TENS)
+# A number below 100: "forty-one"
 _SMALL = rf"(?:(?:{_TEN})(?:[- ](?:{_UNIT}))?|{'|'.join(_TEENS)}|{_UNIT}|zero)\b"
+# A word that multiplies the number before it: "thousand"
 _SCALE = r"(?:dozen|hundred|thousand|million|billion|grand(?! total))\b"
-# "two thousand and forty-one", "a dozen", "1.5 million", "70k"
+# A number in English: "two thousand and forty-one", "a dozen", "1.5 million" or "70k"
 _ENGLISH = re.compile(
     rf"""\b(?:{_SMALL}|(?:a|(?<![.,])\d{{1,9}}(?:\.\d{{1,9}})?)(?=[- ]{_SCALE}))
         (?:[- ]{_SCALE}(?:(?:\ and\ |[- ]|(?<!hundred),\ ){_SMALL})?){{0,6}}
     | (?<![\w.,])\d{{2,3}}k\b""",
     re.X | re.ASCII,
 )
-# "四十二", but not the "一" of "一共"
+# A number in Chinese: "四十二". The first character of the word "一共" (in total) does not match.
 _CHINESE = re.compile(
     r"[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{1,15}|[零二两三四五六七八九十]"
     r"|(?<=[是为到出于之])一(?![个种些共下样])|一(?=分之)"
 )
+# One word, numeral or Chinese character of a number: "forty"
 _PIECE = re.compile(r"[a-z]+|[\d.]+|[\u4e00-\u9fff]")
-# The words before "one" when it is a number, as in "it is one" and unlike "this one".
+# Text after which `one` is a number and not a pronoun: "it is "
 _BEFORE_ONE = re.compile(
     r"(?:\b(?:is|be|was|exactly|just|only|to|at|as|of|so|gets?|equals?|says|negative|minus|point)|['’]s|:) $"
 )
-# The words after it that settle the matter: "one third" is a number, "one of them" is not.
+# Text after `one` that shows whether it is a number: " third" says that it is, and " of them" that it is not.
 _AFTER_ONE = re.compile(
     rf"(?P<number>[- ](?:{'|'.join(_DENOMINATORS)}|{_TEN}|point|over|and a|(?:in|out of) (?:\d+|{_SMALL}))\b)"
     r"| (?:of|by)\b"
 )
-# "3 quarters", "a fifth", "5 50-fourths", "2 and a half", once the counts are digits
+# A fraction whose counts have already become digits: "3 quarters", "a fifth" or "2 and a half"
 _FRACTION = re.compile(
     rf"""\b(?:(?P<whole>\d{{1,9}})\ and\ )?(?P<top>\d{{1,9}}|an?)[- ]
     (?:(?P<tens>[2-9]0)-(?=first|second)|(?:(?P<more>[2-9]0)[- ])?(?!first|second))
     (?P<bottom>{"|".join(_DENOMINATORS)})(?P<plural>s)?\b""",
     re.X | re.ASCII,
 )
-# "3 point 1 4"
+# The decimal places of a number that is read aloud: "3 point 1 4"
 _DECIMAL = re.compile(r"(?<=\d) point (\d{1,9}(?: \d\b){0,9})")
+# Operations in words, each with its symbol. For example, "3 over 4" becomes `3/4`.
 _PHRASES = tuple(
     (re.compile(pattern, re.ASCII), replacement)
     for pattern, replacement in (
@@ -79,7 +83,7 @@ def with_digits(lowered: str) -> str:
 
 
 def telltales(number: int) -> list[str]:
-    """Return strings of which lower-case text holds at least one if it has `number`, in digits or in words."""
+    """Return strings for a quick test: lower-case text that has `number`, in digits or words, has at least one."""
     words = [word for word, value in _VALUES.items() if value == (number if number < 20 else number // 10 * 10)]
     words += [word for word, scale in _SCALES.items() if word != "k" and number >= scale > 12]
     if number >= 10:
@@ -88,7 +92,7 @@ def telltales(number: int) -> list[str]:
         words.append("dozen")
     if number % 1000 == 0:
         words.append(f"{number // 1000}k")
-    # The last three digits follow any thousands separator.
+    # Only the last three digits are used, because a thousands separator may come before them.
     return [str(number)[-3:], *words]
 
 
@@ -116,7 +120,7 @@ def _is_a_number(one: re.Match[str]) -> bool:
 
 def _fraction(match: re.Match[str]) -> str:
     top = match["top"] if match["top"].isdigit() else "1"
-    # "5 third graders" and "12 quarters" are counts.
+    # "5 third graders" and "12 quarters" are counts of things and not fractions.
     if (top == "1") == bool(match["plural"]) or (match["bottom"] == "quarter" and int(top) > 3):
         return match[0]
     bottom = _DENOMINATORS[match["bottom"]] + int(match["tens"] or match["more"] or 0)

@@ -1,6 +1,6 @@
-"""Find the parts of a trace's answer in its reasoning, also where the reply marks no answer with a box.
+"""Find the parts of a trace's answer in its reasoning, even if the reply does not put the answer in a box.
 
-Saved cutters read features that are built on this, so what it finds must never change.
+Saved cutters read text features that are built on this module, so its results must never change.
 """
 
 import math
@@ -15,16 +15,19 @@ from hcc_datasets.traces.answers.marked import LONGEST_ANSWER, every_box
 from hcc_datasets.traces.trace import Trace
 from hcc_datasets.traces.words import Kind, Words, codes_of
 
-# "**Final result**\n\n12 kg", "答：12千克。" or "<solution>C</solution>". The answer is on that line or the next.
+# A label, with the answer on the same line or the next: "**Final result**\n\n12 kg" or "答：12千克。"
 _ANNOUNCED = re.compile(
     r"(?:(?:answer|result|conclusion)s?[* ]{0,3}[:>\n]|<solution>|答案|答[*]{0,2}[：:]|结论|最终结果|答え)"
     r"[\s*:：#是为\\\[$]{0,20}([^\n]{1,200})",
     re.I,
 )
+# Bold text: "**12 kg**"
 _BOLD = re.compile(r"\*\*([^*\n]{1,120})\*\*")
-# Bold text that is a heading and no answer: "Step 2", "第2步" or "Total cost:".
+# Bold text that is a heading and not an answer: "Step 2", "第2步" or "Total cost:"
 _HEADING = re.compile(r"step|part|case|method|步|方法|^\W*\d\d?[.、)](?!\d)|[:：]\W*$", re.I)
+# The end of a sentence: the full stop of "It is 4. Next"
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|[。！？\n]")
+# Any digit: "7"
 _DIGIT = re.compile(r"\d")
 _SEPARATORS, _EQUALS = codes_of(", ; and or"), codes_of("=")[0]
 _MOST_PARTS = 12
@@ -42,22 +45,22 @@ class StatedAnswer(NamedTuple):
 
 @dataclass(frozen=True)
 class Matches:
-    """Where an answer turns up. The tables have a row for each sentence and a column for each part of the answer."""
+    """Where an answer appears. The tables have a row for each sentence and a column for each part of the answer."""
 
     answer: StatedAnswer
     parts: list[Words]
     exact: np.ndarray
     rounded: np.ndarray
-    """A number that rounds to the part's value, or is within half a percent of it."""
+    """Whether the sentence has a number that rounds to the part's value, or is within half a per cent of it."""
     overlap: np.ndarray
     """The share of the part's words and word pairs that the sentence holds."""
     names_letter: np.ndarray
     is_answer: np.ndarray
-    """For each word of the reasoning, whether it ends a mention."""
+    """For each word of the reasoning, whether it is the last word of a mention of the answer."""
 
     @property
     def reached(self) -> np.ndarray:
-        """Whether a sentence holds a part in any spelling."""
+        """Return, for each sentence and part, whether the sentence contains the part in any spelling."""
         is_formula = np.array([len(part.codes) >= _FEWEST_WORDS_OF_A_FORMULA for part in self.parts], dtype=bool)
         is_similar = is_formula & (self.overlap >= _MOST_OF_A_FORMULA)
         return self.exact | self.rounded | is_similar | self.names_letter[:, None]
@@ -118,7 +121,7 @@ def _parts(answer: StatedAnswer, question: str) -> list[Words]:
         numbers = np.flatnonzero(part.kinds == Kind.NUMBER)
         is_prose = (part.kinds == Kind.WORD) | (part.kinds == Kind.IDEOGRAPH)
         if len(numbers) and answer.form != "box" and is_prose.sum() > 1:
-            # In a sentence, the answer is the last number that the question does not give.
+            # If the answer is written as a sentence, its value is the last number that is not in the question.
             fresh = numbers[~np.isin(part.codes[numbers], codes_of(question))]
             part = part.where((fresh if len(fresh) else numbers)[-1:])
         elif len(numbers) and is_prose[numbers[-1] + 1 :][:1].all():
@@ -141,14 +144,14 @@ def _values(words: Words) -> np.ndarray:
 
 
 def _near(part: Words, values: np.ndarray) -> np.ndarray:
-    """Return the words whose value is near that of a part which is a number or a fraction."""
+    """Return the indices of the words whose value is close to `part`, if that is a number or a fraction."""
     numbers = part.values[part.kinds == Kind.NUMBER]
     if len(numbers) < len(part.codes) - 1 or not len(numbers) or not numbers[:2].all():
         return np.empty(0, dtype=np.int64)
     is_fraction = len(numbers) == 2
     target = numbers[0] / numbers[1] if is_fraction else numbers[0]
     distance = np.abs(values[: 1 if target.is_integer() else 2] - target)
-    # 1,001 is no rounding of 1,000, but 999.8 may be. So may 5.83 be of 5.8, which has only two digits.
+    # 999.8 may be a rounding of 1,000, but 1,001 is not. An answer with few digits, such as 5.8, also matches 5.83.
     is_near = (distance <= _NEAR * target) & ((distance < 1) | (target >= 10_000))
     if not is_fraction and not target.is_integer() and len(digits := f"{target:.12f}".strip("0.")) > 1:
         is_near |= distance <= 0.5 * 10.0 ** (math.floor(math.log10(target)) + 1 - len(digits.replace(".", "")))
@@ -171,7 +174,7 @@ def _is_letter(letter: str, words: Words) -> np.ndarray:
         return np.zeros(len(words.codes), dtype=bool)
     found = words.codes == codes_of(letter)[0]
     if letter in "AI":
-        # Before a word these are English, except in "A is correct". So is the "I" of "I'll".
+        # "A" and "I" before a word or an apostrophe are English words ("I'll"), except in phrases like "A is correct".
         follows = np.roll(words.codes, -1)
         is_word = (np.roll(words.kinds, -1) == Kind.WORD) & ~np.isin(follows, codes_of("is seems matches"))
         found &= ~is_word & (follows != codes_of("'")[0])

@@ -6,11 +6,13 @@ import unicodedata
 from hcc_datasets.traces.answers.number_words import with_digits
 
 _SYMBOLS = {"pi": "π", "sqrt": "√", "infty": "∞", "infinity": "∞", "pm": "±", "leq": "≤", "geq": "≥", "theta": "θ"}
-# Not "one", which is seldom a count in prose.
+# "one" is left out, because in prose it is seldom a number.
 _COUNTS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _SYMBOLS |= {"zero": "0"} | {word: str(count) for count, word in enumerate(_COUNTS, start=2)}
 _CHARACTERS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "×": "*", "·": "*"})
+# An exponent in superscript characters: "⁻²"
 _SUPERSCRIPT = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
+# `normalise` applies these in order. For example, "\frac{3}{4}" becomes `3/4`.
 _REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -30,20 +32,25 @@ _REWRITES = tuple(
         (r"(?<=\d)(?:\.0+|(\.\d{0,30}[1-9])0+)(?!\d)", r"\1"),
     )
 )
+# A word that `_SYMBOLS` replaces: "pi"
 _SYMBOL = re.compile(rf"(?<![a-z])({'|'.join(_SYMBOLS)})(?![a-z])")
+# An integer or a decimal: "3.14"
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
+# A number with an optional denominator: "3/4"
 _VALUE = re.compile(r"(?<![\d.])(\d{1,30}(?:\.\d{1,30})?)(?:/(\d{1,30}))?(?!\d)")
+# A number followed by its unit: "12 cm^2"
 _WITH_UNIT = re.compile(r"(-?[\d./]+)(?:(?: [a-z]{2,}|/[a-z]+)(?:\^\d)?)+")
-# Punctuation that would be read as part of the number after it, and tags: "...42", "it is - 42", "<answer>42".
+# Punctuation or a tag that would be misread as part of the number after it: "...42", "it is - 42" or "<answer>42"
 _PAUSE = re.compile(r"</?answer>|\.\.\.|…|(?<=[a-z]{2}) [-–] ")
+# A number with both signs: "±3"
 _PLUS_MINUS = re.compile(r"±([\d./]{1,30})")
 
 
 def normalise(text: str, *, number_words: bool = False) -> str:
     """Reduce LaTeX, Markdown and plain mathematics to one spelling. The result is for comparing, never for output.
 
-    With `number_words`, "two hundred and five" becomes "205" too. Saved cutters read features that are built on the
-    result without it, so that result must never change.
+    With `number_words`, "two hundred and five" also becomes "205". The result without that option must never change,
+    because saved cutters read text features that are built on it.
     """
     if number_words:
         return _PLUS_MINUS.sub(r" \1, -\1", normalise(with_digits(_PAUSE.sub(": ", text.lower()))))
@@ -55,13 +62,13 @@ def normalise(text: str, *, number_words: bool = False) -> str:
 
 
 def answer_parts(answer: str) -> list[str]:
-    """The normalised values that an answer lists, without names or units: `x = 2, y = 3 cm` gives `2` and `3`."""
+    """Return the normalised values in an answer, without names or units: `x = 2, y = 3 cm` gives `2` and `3`."""
     parts = (part.rpartition("=")[2].strip(" .") for part in re.split(r"[,;]| and | or ", normalise(answer)))
     return [match[1] if (match := _WITH_UNIT.fullmatch(part)) else part for part in parts if part]
 
 
 def mention_pattern(part: str) -> re.Pattern[str]:
-    """Matches `part` in normalised text, but not `12` inside `120`, `0.12` or `12/5`."""
+    """Return a pattern for `part` in normalised text. `12` does not match inside `120`, `0.12` or `12/5`."""
     is_word = part[0].isalpha() and part[0] != "π"
     before = r"(?<![\d/^√])(?<!\d\.)" if part[0].isdigit() else r"(?<![a-z])" if is_word else ""
     after = r"(?![./]?\d)" if part[-1].isdigit() else r"(?![a-z])" if part[-1].isalpha() else ""
@@ -69,7 +76,7 @@ def mention_pattern(part: str) -> re.Pattern[str]:
 
 
 def is_mentioned(answer: str, text: str) -> bool:
-    """Whether `text` holds every part of `answer`."""
+    """Return whether `text` contains every part of `answer`."""
     parts, normalised = answer_parts(answer), normalise(text)
     return bool(parts) and all(mention_pattern(part).search(normalised) for part in parts)
 
@@ -79,5 +86,5 @@ def numbers(normalised: str) -> list[str]:
 
 
 def values(normalised: str) -> list[float]:
-    """The magnitudes of the decimals and simple fractions in normalised text."""
+    """Return the absolute values of the numbers and simple fractions in normalised text."""
     return [float(top) / (float(bottom or 1) or 1) for top, bottom in _VALUE.findall(normalised)]

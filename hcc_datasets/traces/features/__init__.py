@@ -1,4 +1,4 @@
-"""All that a cutter reads from the text of one trace. Cutting, training and calibration share it."""
+"""Compute the text features that a cutter reads for each sentence. Cutting, training and calibration all use this."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -19,7 +19,7 @@ class TextFeatures(NamedTuple):
     shown: np.ndarray
     """The indices of the sentences that the cutter reads."""
     values: np.ndarray
-    """A row for each of those."""
+    """One row of features for each sentence in `shown`."""
     sentences: int
 
     def for_every_sentence(self, probabilities: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ class TextFeatures(NamedTuple):
 
 
 def features_of(trace: Trace, names: Sequence[str]) -> TextFeatures:
-    # Cutters that read only the first feature set keep the probabilities that they always gave, so they see the loops.
+    # Older cutters read only `pattern_features`. They still see repetition loops, so that their output does not change.
     sees_loops = set(names) <= set(feature_names(pattern_features))
     shown = np.arange(len(trace.sentences)) if sees_loops else outside_loops(trace)
     table = compute_features(with_sentences(trace, shown), names)
@@ -38,7 +38,7 @@ def features_of(trace: Trace, names: Sequence[str]) -> TextFeatures:
 
 
 def compute_features(trace: Trace, names: Sequence[str]) -> np.ndarray:
-    """A (sentences, len(names)) array."""
+    """Return the named text features as an array of shape (sentences, len(names))."""
     if not names:
         return np.zeros((len(trace.sentences), 0), dtype=np.float32)
     features: FeatureColumns = {}
@@ -46,7 +46,10 @@ def compute_features(trace: Trace, names: Sequence[str]) -> np.ndarray:
         if not set(feature_names(compute)).isdisjoint(names):
             features |= compute(trace)
     if unknown := [name for name in names if name not in features]:
-        raise HCCError(f"This cutter reads features that this hcc-datasets lacks ({', '.join(unknown)}). Upgrade it.")
+        raise HCCError(
+            f"This cutter needs text features that the installed version lacks ({', '.join(unknown)}). "
+            "Upgrade hcc-datasets."
+        )
     return np.array([features[name] for name in names], dtype=np.float32).T.copy()
 
 

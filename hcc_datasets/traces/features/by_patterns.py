@@ -1,6 +1,7 @@
-"""The first set of text features, found with regular expressions. Older cutters and the backbone recipe read these.
+"""Compute the text features that are based on regular expressions.
 
-A saved cutter lists the features that it reads by name, so a feature's meaning must never change.
+Older cutters read these, and so does the training recipe that uses a backbone (a frozen language model). A saved cutter
+lists the features that it reads by name, so a feature's meaning must never change.
 """
 
 import re
@@ -13,6 +14,7 @@ from hcc_datasets.traces.answers.spelling import answer_parts, mention_pattern, 
 from hcc_datasets.traces.features.by_words import FeatureColumns, history
 from hcc_datasets.traces.trace import Trace
 
+# Each pattern is one feature: whether it occurs in the lower-cased sentence. For example, `doubt` matches "hold on".
 _MARKERS = {
     name: re.compile(pattern)
     for name, pattern in {
@@ -34,7 +36,9 @@ _MARKERS = {
         "equation": r"=",
     }.items()
 }
+# A word of four letters or more: "speed"
 _WORD = re.compile(r"[^\W\d_]{4,}")
+# Text that presents what follows as a result: "the total is "
 _SAYS = re.compile(r"(?:=|≈|\b(?:is|be|are|get|gives?|equals?|answer:?|to|of)) ?$")
 _SENTENCE_BREAK = "\0"
 _NEAR = 0.005
@@ -60,7 +64,7 @@ def pattern_features(trace: Trace) -> FeatureColumns:
 def _answer_features(
     trace: Trace, raw: list[str], plain: list[str], words: list[set[str]], figures: list[set[str]]
 ) -> FeatureColumns:
-    """Where the trace's own answer turns up: exactly, in part, rounded, or as the letter of an option."""
+    """Return features for where the trace's own answer appears: exactly, in part, rounded or as an option letter."""
     letter = option_letter(trace.answer)
     answer = option_text(trace.question, letter) if letter else trace.answer
     patterns = [mention_pattern(part) for part in dict.fromkeys(answer_parts(answer))]
@@ -102,7 +106,7 @@ def _answer_features(
 
 
 def _novelty_features(trace: Trace, words: list[set[str]], figures: list[set[str]]) -> FeatureColumns:
-    """How much each sentence adds, and how much of the reply's derivation the reasoning holds by then."""
+    """Return features for how much is new in each sentence, and how much of the reply has appeared by then."""
     question, reply = normalise(trace.question), normalise(trace.reply)
     known_words, known_figures = set(_WORD.findall(question)), set(numbers(question))
     new_words, new_figures = _first_seen(words, known_words), _first_seen(figures, known_figures)
@@ -140,7 +144,7 @@ def _shape_features(pieces: list[str]) -> FeatureColumns:
 
 
 def _letter_pattern(letter: str) -> re.Pattern[str]:
-    """A bare `A` or `I` before a word is English, not an option."""
+    """Return a pattern for an option letter. It skips `A` and `I` where they are English words, as in "A planet"."""
     as_word = r"(?! (?!is |seems |matches )[a-z]|['’])" if letter in "AI" else ""
     return re.compile(rf"(?<![\w°]){letter}(?!\w){as_word}")
 

@@ -1,7 +1,7 @@
-"""The text features of the default cutter. They are computed on word codes, in any language, for a whole trace at once.
+"""Compute the text features of the default cutter from word codes, in any language and for a whole trace at once.
 
-A saved cutter lists the features that it reads by name. So a feature's meaning never changes: a better one gets a new
-name.
+A saved cutter lists the features that it reads by name, so a feature's meaning must never change. Give an improved
+feature a new name.
 """
 
 import re
@@ -16,11 +16,12 @@ FeatureColumns = dict[str, np.ndarray]
 
 FIRST_WORDS, LAST_WORDS = 16, 6
 _AROUND_THE_ANSWER = (-3, -2, -1, 1)
-# In a sentence's words, every number reads alike, and so does every mention of the answer.
+# `_word_slots` gives all numbers one shared code, and all mentions of the answer another.
 _A_NUMBER, _THE_ANSWER = 1, 2
 _SAYS = codes_of("= : is be are get gives answer to of 是 为 于 得")
 _ANSWER_WORDS = codes_of("answer 答")
-# Words that show how a trace feels about its result. Their rate in the rest of a trace tells a check from a struggle.
+# Words that show how sure a trace is of its result. How often they occur later on separates a routine check from a
+# struggle with the problem.
 _MOODS = {
     name: codes_of(words)
     for name, words in {
@@ -40,13 +41,13 @@ _END_OF_SENTENCE = 4
 _END_OF_TEXT = 200
 _NEIGHBOURS = 9
 _FORMS = ("box", "statement", "heading", "bold")
-# A request with no single answer: "Explain why…", "Write a poem", "介绍一下".
+# A request with no single answer, in the lower-cased question: "write a poem" or "介绍一下"
 _ASKS_FOR_PROSE = re.compile(
     r"\b(?:explain|describe|discuss|write|summari[sz]e|translate|suggest|recommend|generate|create|design|draft|compare"
     r"|analy[sz]e|list|provide|tell me|how (?:do|can|to|does)|what are|why|advice|ideas?|essay|story|help)\b"
     r"|説明|教えて|書いて|述べ|要約|作成|挙げ|解释|介绍|写一|总结|翻译|建议|分析|如何|什么是"
 )
-# A request for one answer: "How many…", "Find x", "多少".
+# A request for one answer, in the lower-cased question: "how many" or "多少"
 _ASKS_FOR_AN_ANSWER = re.compile(
     r"\b(?:how (?:many|much|long|far|old)|calculate|compute|find|solve|determine|evaluate|prove|derive|which|exactly"
     r"|probability|riddle|puzzle)\b|多少|计算|求|几|いくつ|計算"
@@ -77,7 +78,7 @@ def word_features(trace: Trace) -> FeatureColumns:
 
 
 def history(name: str, happened: np.ndarray) -> FeatureColumns:
-    """An event, with its running count and the distance to its neighbours."""
+    """Return features for an event: where it happens, its running count, and the distance to the last and next one."""
     index, so_far = np.arange(len(happened)), happened.cumsum()
     previous = np.maximum.accumulate(np.where(happened > 0, index, -1))
     following = np.minimum.accumulate(np.where(happened > 0, index, len(index))[::-1])[::-1]
@@ -93,7 +94,7 @@ def history(name: str, happened: np.ndarray) -> FeatureColumns:
 
 
 def _match_features(words: Words, matches: Matches) -> FeatureColumns:
-    """Where the answer turns up, and whether it is put forward as a result there."""
+    """Return features for where the answer appears, and whether it is presented as a result there."""
     is_last = words.edges[words.owners + 1] - np.arange(len(words.codes)) <= _END_OF_SENTENCE
     says = np.isin(words.codes, _SAYS)
     longest = max((len(part.codes) for part in matches.parts), default=1)
@@ -141,7 +142,7 @@ def _mood_features(words: Words) -> FeatureColumns:
 
 
 def _rates(name: str, happened: np.ndarray) -> FeatureColumns:
-    """An event, and how often it happens in the next few sentences, in all later ones and in all earlier ones."""
+    """Return an event's flags and its frequency in the next few sentences, all later ones and all earlier ones."""
     so_far, before = happened.cumsum(), np.arange(len(happened))
     return {
         name: happened,
@@ -152,7 +153,7 @@ def _rates(name: str, happened: np.ndarray) -> FeatureColumns:
 
 
 def _echo_features(prefix: str, size: int, words: Words, others: Words, names: list[str]) -> FeatureColumns:
-    """How runs of `size` words recur: within the reasoning, and in each of the other texts, such as the reply."""
+    """Return features for how n-grams of `size` words recur in the reasoning and in `others`, such as the reply."""
     grams = words.grams(size)
     distinct, first, kind_of, times = np.unique(grams, return_index=True, return_inverse=True, return_counts=True)
     their_grams = others.grams(size)
@@ -183,7 +184,7 @@ def _echo_features(prefix: str, size: int, words: Words, others: Words, names: l
             f"{name}_so_far": gained.cumsum() / max(1, gained.sum()),
             f"{name}_to_come": np.log1p(gained.sum() - gained.cumsum()),
         }
-    # Words that are rare in the reasoning tell which stretch of it the reply retells, and how far in the reply that is.
+    # N-grams that are rare in the reasoning show which of its sentences the reply repeats, and where in the reply.
     reply = names.index("reply")
     start, end = others.edges[reply : reply + 2]
     place = np.zeros(len(distinct) + 1)
@@ -198,7 +199,7 @@ def _echo_features(prefix: str, size: int, words: Words, others: Words, names: l
 
 
 def _ahead(values: np.ndarray) -> np.ndarray:
-    """Sum over the next few sentences."""
+    """Return, for each sentence, the sum of `values` over the next `_NEIGHBOURS` sentences."""
     so_far = values.cumsum()
     return so_far[np.minimum(np.arange(len(values)) + _NEIGHBOURS, len(values) - 1)] - so_far
 
@@ -249,7 +250,7 @@ def _whole_trace_features(trace: Trace, matches: Matches, question: Words, reply
 
 
 def _word_slots(words: Words, is_answer: np.ndarray) -> FeatureColumns:
-    """The codes of each sentence's first and last words, and of those around its last mention of the answer."""
+    """Return the codes of each sentence's first and last words, and of those around its last mention of the answer."""
     codes = np.where(is_answer, _THE_ANSWER, np.where(words.kinds == Kind.NUMBER, _A_NUMBER, words.codes))
     starts, ends = words.edges[:-1], words.edges[1:]
     mention = np.full(words.texts, -FIRST_WORDS)
