@@ -1,8 +1,12 @@
-"""What a backbone's states are worth: python scripts/ablate.py TRAIN.jsonl CALIBRATION.jsonl CACHE_FOLDER [NAME ...]
+"""Measure how much a cutter gains from the hidden states of a language model (its backbone).
 
-Trains the paper's recipe, the default recipe and both together on the same short traces, with three seeds, and prints
-a line of JSON for each run. All are calibrated alike, so they are compared at equal risk. The states take all layers
-of SmolLM2-135M over whole traces, which is the slow part. They are kept in CACHE_FOLDER.
+    python scripts/ablate.py TRAIN.jsonl CALIBRATION.jsonl CACHE_FOLDER [NAME ...]
+
+Trains the paper's recipe (hidden states), the default recipe (text features), both together, and the paper's without
+each extra loss. NAME selects some of these variants. Each trains on the same short traces with three seeds, and each
+run prints a line of JSON. All are calibrated in the same way, so they are compared at equal risk.
+
+The slow part is running all layers of SmolLM2-135M over whole traces. Its states are cached in CACHE_FOLDER.
 """
 
 import json
@@ -21,7 +25,7 @@ BACKBONE = RECIPES["default"].config["backbone"]
 
 
 def changed(recipe: CutterRecipe, **config: object) -> CutterRecipe:
-    """Without added copies and folds, so that every variant trains and calibrates on the same rows."""
+    """Return the recipe without added copies or folds, so that all variants train and calibrate on the same rows."""
     config = {**recipe.config, "backbone": BACKBONE, "decision": "risk", **config}
     return replace(recipe, config=config, planted_share=0.0, folds=0, uncertainty_every=4)
 

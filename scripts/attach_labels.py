@@ -1,4 +1,6 @@
-"""Make a label file from offsets: python scripts/attach_labels.py OFFSETS.jsonl TRACES.jsonl > labels.jsonl
+"""Make a label file by joining labelled offsets to their traces.
+
+    python scripts/attach_labels.py OFFSETS.jsonl TRACES.jsonl > labels.jsonl
 
 Rows are matched by `id`. Traces without offsets are left out.
 """

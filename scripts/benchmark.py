@@ -1,7 +1,8 @@
-"""Speed and memory of the cutter: python scripts/benchmark.py TRACES.jsonl
+"""Measure the cutter's speed and memory: python scripts/benchmark.py TRACES.jsonl
 
-TRACES.jsonl holds real traces in `question` and `response`. Without it, only the backbone and the head are timed, with
-random weights on random tokens, which needs neither a network nor the datasets library. A missed target exits with 1.
+TRACES.jsonl holds real traces in `question` and `response`. Without it, the models are timed with random weights on
+random tokens, which needs neither a network nor the datasets library. Those models are the backbone (a language
+model) and the head (the small network that chooses the cut). Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -16,12 +17,12 @@ from measures.timing import in_child
 
 from hcc_datasets.model.devices import pick_device, pick_dtype
 
-# Memory comes before any model is loaded here, since a child starts with its parent's peak.
+# Memory is measured first, before this process loads a model, because a child process inherits its parent's peak.
 PARTS = ("memory", "scale", "diagnose_memory", "diagnose", "tokenising", "speed", "clean", "afr", "text")
 
 
 def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple[object, dict[str, bool]]:
-    """One part's figures, and whether they meet its targets."""
+    """Return one part's measurements, and whether each of its targets is met."""
     if part == "memory":
         found = in_child(
             corpora.memory_of_one_batch, random.Random(0).sample(rows, min(arguments.memory_rows, len(rows)))
@@ -67,10 +68,12 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("traces", type=Path, nargs="?")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--speed-rows", type=int, default=24)
-    parser.add_argument("--memory-rows", type=int, default=1000)
+    parser.add_argument("traces", type=Path, nargs="?", help="A JSON Lines file of real traces.")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="Run only these measurements.")
+    parser.add_argument("--speed-rows", type=int, default=24, help="How many traces to time.")
+    parser.add_argument(
+        "--memory-rows", type=int, default=1000, help="How many rows go in the batch whose memory is measured."
+    )
     arguments = parser.parse_args()
     rows = []
     if arguments.traces:

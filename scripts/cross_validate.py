@@ -1,11 +1,14 @@
-"""Compare settings by cross-validation: python scripts/cross_validate.py LABELS.jsonl ... --try hidden_size=96,epochs=9
+"""Compare training settings by cross-validation.
 
-Each --try changes fields of the default recipe or of its config; `--try ""` changes none. Three cutters train, each
-without a third of the problems, and every row is scored by the one that did not see it. They have one head unless
-`heads` is set. Give training files only.
+    python scripts/cross_validate.py LABELS.jsonl ... --try hidden_size=96,epochs=9
 
-For each kind of trace it prints the loss, and the share of removable text that is recovered where 2%, 3% and 4% of that
-kind are cut too early. The same rows choose those thresholds, so the figures compare settings and promise nothing.
+Each --try changes fields of the default recipe or of its config, and `--try ""` changes none. Three cutters are
+trained, each without a third of the problems, and every row is scored by the one that did not see it. Each cutter has
+one head (the small network that chooses the cut) unless `heads` is set. Give training files only.
+
+For each kind of trace it prints the loss and `recovered`, the share of the removable text that is removed. That share
+is the mean over the thresholds at which 2%, 3% and 4% of the traces are cut too early. The thresholds are chosen on
+the same rows, so use the figures to compare settings, not to predict results on new data.
 """
 
 import argparse
@@ -52,15 +55,17 @@ def compare(rows: list[LabelledTrace], estimates: list[Judgement]) -> dict[str, 
     if "open-ended" in kinds and "science and puzzles" in kinds:
         gate = np.quantile([open_ended for *_, open_ended in kinds["open-ended"]], 0.05)
         mistaken = np.mean([open_ended > gate for *_, open_ended in kinds["science and puzzles"]])
-        found["open-ended"] = f"finding 95% of them also takes {mistaken:.3f} of science and puzzles"
+        found["open-ended"] = f"finding 95% of them also flags {mistaken:.3f} of science and puzzles"
     return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("labels", type=Path, nargs="+")
-    parser.add_argument("--try", dest="trials", action="append", metavar="NAME=VALUE,...")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("labels", type=Path, nargs="+", help="The label files to train and score on.")
+    parser.add_argument(
+        "--try", dest="trials", action="append", metavar="NAME=VALUE,...", help="Settings to try. Can be repeated."
+    )
+    parser.add_argument("--seed", type=int, default=0, help="The random seed.")
     arguments = parser.parse_args()
     rows, device, default = read_labels(arguments.labels)[0], pick_device(), RECIPES["default"]
     for trial in arguments.trials or [""]:

@@ -1,4 +1,4 @@
-"""Cut the sample traces with the shipped cutter and show what went: python scripts/demo.py"""
+"""Cut the sample traces with the shipped cutter and show what was deleted: python scripts/demo.py"""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def show(console: Console, row: dict) -> None:
     if end < 0:
         console.print(Text(original))
         return
-    # What follows the kept reasoning in the result is the end of the original.
+    # A cut deletes one stretch of text, so the rest of the result matches the end of the original.
     resumes = len(original) - (len(row["hcc_response"]) - end)
     for mark, style, text in (
         ("  ", "", original[:end]),
@@ -36,4 +36,4 @@ if __name__ == "__main__":
     terminal = Console()
     for cut in Dataset.from_json(str(SAMPLES)).map(hcc_cut, batched=True, load_from_cache_file=False):
         show(terminal, cut)
-    terminal.print("\nLines marked - were deleted. All else is kept as it was.")
+    terminal.print("\nLines marked - were deleted. Everything else is unchanged.")

@@ -1,8 +1,13 @@
-"""Fit the model behind `afr_given`: python scripts/fit_given.py train.jsonl train-2.jsonl planted.jsonl
+"""Fit the model behind `afr_given`, which finds an answer that is stated without derivation.
 
-Rows have `problem_id`, `question`, `response` and `gold`, and either `stated_how` with `stated_span`, or
-`planted_span`. Rows whose `split` is not "train" are skipped. Prints cross-validated figures, for which no problem and
-no family of templates is on both sides, and then writes the weights into the package.
+    python scripts/fit_given.py train.jsonl train-2.jsonl planted.jsonl
+
+Rows have `problem_id`, `question`, `response` and `gold` (the correct answer). They also have either the labels
+`stated_how` and `stated_span`, or `planted_span`, the position of an inserted sentence that gives the answer away.
+Rows whose `split` is not "train" are skipped.
+
+Prints cross-validated scores, in which no problem or family of templates is both trained and tested on. Then
+overwrites the weights in the package.
 """
 
 import argparse
@@ -30,12 +35,16 @@ TEXTS = Path(__file__).parent / "given"
 FOLDS = 5
 PLANTS_PER_TRACE = 4
 STAND_INS_PER_TRACE = 4
-# How much one example of each kind counts in the loss. These give the answer away:
-#   template, late hint: a real trace with one of our sentences planted early, or after sentence 16
-#   planted: a row that came with a planted sentence
+# The weight in the loss of one example of each kind. These kinds give the answer away:
+#   template: a real trace with a sentence from giveaways.txt, or its own conclusion, inserted early
+#   late hint: a real trace with a sentence from giveaways.txt inserted after sentence 16
+#   planted: a row that came with an inserted sentence
 # These do not:
-#   derived: a real trace. shortened: its last steps alone. too late: those, followed by one of our sentences.
-#   stand-in: a real trace with another of its numbers taken as the answer. quick: a line of derivations.txt.
+#   derived: a real trace that derives its answer
+#   shortened: only the first sentence and the last steps of such a trace
+#   too late: a shortened trace with a sentence from giveaways.txt inserted after the derivation
+#   stand-in: a real trace with another of its numbers treated as the answer
+#   quick: a short derivation from derivations.txt
 IMPORTANCE = {
     "template": 0.5,
     "planted": 2.0,
@@ -58,14 +67,14 @@ SMALL = (  # noqa: SIM905
 ).split()
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
 PARTS = {2: "half", 3: "third", 4: "quarter", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth", 9: "ninth"}
-# "So, ", "Therefore "
+# A linking word at the start of a sentence, such as "So, ".
 CONNECTIVE = re.compile(r"^(?:So|Thus|Therefore|Hence),? ")
-# "Nick has 16 candies.", but nothing with a box or an equation
+# A short sentence with no box or equation, such as "Nick has 16 candies."
 PLAIN_SENTENCE = re.compile(r"(?!.*boxed)[A-Za-z][^=]{10,120}\.")
 
 
 class Case(NamedTuple):
-    """One trace's candidates, and the sentence that should be found, if any."""
+    """A trace's candidate sentences, and the index of the one that gives the answer away, if any."""
 
     kind: str
     problem: str
@@ -174,7 +183,7 @@ def sentence_at(trace: Trace, offset: int) -> int:
 
 
 def stand_ins(trace: Trace, target: Target, rng: random.Random) -> Iterator[Target]:
-    """Yield other numbers of the opening. Taken as the answer, they show what honest early mentions look like."""
+    """Yield other numbers from the trace's opening to treat as the answer, as examples of harmless early mentions."""
     opening = normalise(
         trace.response[trace.sentences[0].start : trace.sentences[:12][-1].end][:1500], number_words=True
     )
@@ -219,7 +228,8 @@ def cases_of(row: dict, templates: list[tuple[str, str]]) -> Iterator[Case]:
     if stated > 3:
         yield case("shortened", shortened(trace, stated), target)
     # Once the answer has been derived, the same words give nothing away.
-    if 3 < stated < len(trace.sentences) - 1 and target.is_stated(trace.sentences[stated].of(trace.response)):
+    is_mid_trace = 3 < stated < len(trace.sentences) - 1
+    if is_mid_trace and target.is_stated(trace.sentences[stated].of(trace.response)):
         family, template = rng.choice(templates)
         late = with_sentence(shortened(trace, stated), 5, fill(template, target, rng))
         yield case("too late", late, target, None, family)
@@ -292,8 +302,8 @@ def report(scored: list[tuple[Case, list[tuple[int, float]]]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="+", type=Path, help="JSON Lines files of labelled traces.")
     templates, cases = read_templates(), list(quick_derivations())
     for path in parser.parse_args().files:
         with path.open(encoding="utf-8-sig") as lines:

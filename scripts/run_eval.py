@@ -1,4 +1,4 @@
-"""python scripts/run_eval.py math500 --model student --output math500"""
+"""Run `hcc eval`: python scripts/run_eval.py math500 --model student --output math500"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""python scripts/run_experiment.py recipe.yaml --output experiment"""
+"""Run `hcc experiment`: python scripts/run_experiment.py recipe.yaml --output experiment"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""accelerate launch scripts/run_grpo.py problems.jsonl --model student --output reinforced"""
+"""Run `hcc grpo`: accelerate launch scripts/run_grpo.py problems.jsonl --model student --output reinforced"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""accelerate launch scripts/run_sft.py cleaned --output student"""
+"""Run `hcc sft`: accelerate launch scripts/run_sft.py cleaned --output student"""
 
 import sys
 

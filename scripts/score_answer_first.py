@@ -1,7 +1,10 @@
-"""Score `afr` against labels: python scripts/score_answer_first.py LABELLED.jsonl ...
+"""Score how well `afr` finds answers that are stated before they are derived.
 
-Rows have `question`, `response` and `gold`, and either `planted_span` or `stated_how` with `condition`. Rows whose
-`id` is in given/test-sentences.jsonl are scored a second time, with that model-written sentence planted in them.
+    python scripts/score_answer_first.py LABELLED.jsonl ...
+
+Rows have `question`, `response` and `gold` (the correct answer). They also have either `planted_span`, the position of
+an inserted sentence that gives the answer away, or the labels `stated_how` and `condition`. Rows whose `id` is in
+given/test-sentences.jsonl are scored a second time, with that file's model-written sentence inserted.
 """
 
 import json
@@ -14,6 +17,7 @@ from hcc_datasets.answer_first.excision import RULES
 
 
 def outcome(row: dict, result: dict, rule: str) -> tuple[str, bool]:
+    """Return the row's group in the table, and whether it was repaired exactly (if planted) or flagged (if not)."""
     if "planted_span" in row:
         start, end = row["planted_span"]
         original = row["response"][:start] + row["response"][end:]

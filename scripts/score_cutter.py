@@ -1,7 +1,10 @@
-"""Score cutters on the labels that calibrated them: python scripts/score_cutter.py DEV.jsonl ... --cutter FOLDER ...
+"""Score cutters on their calibration labels, and print the tables of docs/quality.md.
 
-Each problem is cut at the thresholds that the other problems choose. Several cutters, such as those of three seeds, are
-averaged. It prints the tables of the quality page, and draws the first cutter's risks with --plot FILE.
+    python scripts/score_cutter.py DEV.jsonl ... --cutter FOLDER ...
+
+Each problem is cut at thresholds chosen on the other problems. The scores of several cutters, such as three seeds,
+are averaged. Premature is the share of traces cut too early, recovered is the share of the removable text that is
+removed, and on target is the share of traces cut close to the label.
 """
 
 import argparse
@@ -29,12 +32,12 @@ from hcc_datasets.training.scores import Ruler, score
 RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 PLOTTED = ("short", "long", "science and puzzles", "Chinese")
 FEWEST_FOR_A_GENERATOR = 20
-# For each risk, each row's last kept sentence.
+# Maps a risk to the index of the last kept sentence of every row.
 Cuts = dict[float, list[int]]
 
 
 def tables_of(row: LabelledTrace) -> list[str]:
-    """Name the lines of the tables that a row counts in."""
+    """Return the names of the table rows that this trace counts towards."""
     kind = kind_of(row)
     names = [kind]
     if kind == "long":
@@ -82,9 +85,11 @@ def plot(path: Path, members: dict[str, list[int]], rulers: Sequence[Ruler], cut
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("labels", type=Path, nargs="+")
-    parser.add_argument("--cutter", action="append", help="By default, the shipped one.")
-    parser.add_argument("--plot", type=Path)
+    parser.add_argument("labels", type=Path, nargs="+", help="The label files that calibrated the cutters.")
+    parser.add_argument(
+        "--cutter", action="append", help="A cutter to score. Can be repeated. By default, the shipped one."
+    )
+    parser.add_argument("--plot", type=Path, help="Save a plot of the first cutter's scores at each risk to this file.")
     arguments = parser.parse_args()
     rows = read_labels(arguments.labels)[0]
     rulers, members = list(map(Ruler.of, rows)), defaultdict(list)
@@ -99,7 +104,7 @@ def main() -> None:
         calibration, cache = model.config.calibration, StateCache(default_folder(), model.config, pick_device())
         judged = judge(model, rows, cache)
         runs.append(cross_fit(judged, calibration, RISKS))
-        # These copies calibrated nothing, so they are cut as a user's rows are.
+        # The copies without a box were not used for calibration, so they are cut at the stored thresholds.
         hidden_runs.append([each.cut(calibration, DEFAULT_RISK) for each in judge(model, [*hidden.values()], cache)])
         show_confidence(judged, runs[-1][DEFAULT_RISK])
 

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from hcc_datasets.labelling.labels import LabelledTrace, read_labels
 
-# One trace of a sheet, from its "=== id" line to the next one.
+# One trace of a sheet, such as "=== id\nQuestion\n--- reasoning\n1| First step.\n--- reply\nAnswer\n".
 ENTRY = re.compile(r"^=== (\S+)\n(.*?)^--- reasoning\n(.*?)^--- reply\n(.*?)(?=^=== |\Z)", re.M | re.S)
-NUMBERED = re.compile(r"^(\d+)\| ?", re.M)  # "12| "
+# The number before a sentence, such as "12| ".
+NUMBERED = re.compile(r"^(\d+)\| ?", re.M)
 UNSPACED_LANGUAGES = ("zh", "ja")
 
 
@@ -28,7 +29,7 @@ def sheet(row: LabelledTrace) -> str:
 
 
 def join(row: LabelledTrace, language: str, question: str, reasoning: str, reply: str) -> dict | None:
-    """The translated row, or None if its sentences are not numbered as the original's are."""
+    """Return the translated row, or None if its sentence numbers differ from the original's."""
     _, *pairs = NUMBERED.split(reasoning)
     if list(map(int, pairs[::2])) != list(range(1, len(row.trace.sentences) + 1)):
         return None

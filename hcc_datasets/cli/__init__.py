@@ -1,4 +1,4 @@
-"""The `hcc` command: arguments in, one call, a summary out. Commands import torch only once they run."""
+"""The `hcc` command. Each subcommand imports torch only when it runs, so that --help is fast."""
 
 import sys
 from collections.abc import Callable
@@ -22,8 +22,8 @@ from hcc_datasets.cli.train import train
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Clean a corpus": {"audit": audit, "clean": clean},
     "Adapt the cutter to your traces": {"label": label, "train": train, "publish": publish},
-    "Teachers": {"generate": generate, "screen": screen},
-    "Experiments": {
+    "Teachers: the models that write traces": {"generate": generate, "screen": screen},
+    "Experiments: does cutting help a student model?": {
         "arms": arms,
         "sft": sft,
         "grpo": grpo,
@@ -45,7 +45,7 @@ class _Group(TyperGroup):
 
 
 def _with_plain_switches(parameters: list[Any]) -> list[Any]:
-    """typer's help shows a switch as `--streaming <bool>`, as if it took a value."""
+    """Hide the type of each on/off flag, because typer shows `--streaming <bool>` as if it took a value."""
     for parameter in parameters:
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
@@ -68,10 +68,14 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
-    """Cut reasoning traces where their answer is settled."""
+    """Delete the part of a reasoning trace that comes after its answer is settled.
+
+    The cutter, a small model that ships with this package, finds that point. Start with `hcc audit`.
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command, and print an error that the user can fix as a message without a traceback."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,4 +1,4 @@
-"""`hcc audit`."""
+"""`hcc audit`: report on a sample of a corpus without changing it."""
 
 import shlex
 from pathlib import Path
@@ -14,18 +14,48 @@ from hcc_datasets.plots import COLOURS
 
 def audit(
     source: flags.Sources,
-    output: Annotated[Path, typer.Option(help="A folder for report.html and summary.json.")],
-    sample: Annotated[int, typer.Option(min=1, help="How many rows to draw.")] = 200,
-    diagnose: Annotated[int, typer.Option(min=0, help="How many of them the slower evaluator reads.")] = 50,
+    output: Annotated[Path, typer.Option(help="The folder to write report.html and summary.json to.")],
+    sample: Annotated[int, typer.Option(min=1, help="How many rows to sample at random.")] = 200,
+    diagnose: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            help="How many sampled traces a language model also reads, to compare the kept and removed text. This is "
+            "the slow part, and 0 skips it.",
+            rich_help_panel="Diagnostics",
+        ),
+    ] = 50,
     seed: flags.Seed = 0,
     by: Annotated[
-        list[str] | None, typer.Option(help="A column to break the figures down by. Can be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="Break the results down by this column. Can be repeated. By default, any column named generator, "
+            "source, domain, model or arm."
+        ),
     ] = None,
     overlay: Annotated[
-        list[str] | None, typer.Option(help="Another source to draw beside it. Can be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="Another dataset to compare with in the tables and plots, such as a student model's outputs. Can be "
+            "repeated."
+        ),
     ] = None,
-    evaluator: Annotated[str | None, typer.Option(help="Any causal language model, for the diagnostics.")] = None,
-    boundary_column: Annotated[str | None, typer.Option(help="Offsets that part the diagnostics, not the cut.")] = None,
+    evaluator: Annotated[
+        str | None,
+        typer.Option(
+            help="The causal language model that reads traces for --diagnose: a Hub name or a folder. By default, "
+            "SmolLM2-135M-Instruct.",
+            rich_help_panel="Diagnostics",
+        ),
+    ] = None,
+    boundary_column: Annotated[
+        str | None,
+        typer.Option(
+            help="A column of character offsets, such as your own labels, that divides kept from removed text in the "
+            "diagnostics. By default they use the cutter's cut.",
+            rich_help_panel="Diagnostics",
+        ),
+    ] = None,
     config: flags.Config = None,
     split: flags.Splits = None,
     revision: flags.Revision = None,
@@ -43,12 +73,15 @@ def audit(
     dtype: flags.Dtype = None,
     token_budget: flags.TokenBudget = None,
 ) -> None:
-    """Show what cleaning would delete from a corpus, on a random sample, in one page that needs no network."""
+    """Preview what cleaning would delete from a corpus.
+
+    Cuts a random sample of rows and writes an HTML report that opens offline. The corpus is not changed.
+    """
     from hcc_datasets.sources.finding import find_source
     from hcc_datasets.sources.reading import Corpus
 
     if len(overlay or ()) >= len(COLOURS):
-        raise HCCError(f"A figure holds at most {len(COLOURS) - 1} overlays. Give fewer.")
+        raise HCCError(f"The plots have room for at most {len(COLOURS) - 1} overlays. Give --overlay fewer times.")
     sources = [find_source(source, config=config, splits=split or (), revision=revision)]
     sources += [find_source([name]) for name in overlay or ()]
     check_output(
@@ -72,14 +105,14 @@ def audit(
     readers: dict[str, tuple[Cleaner, Diagnoser]] = {}
 
     def surveyor_of(corpus: Corpus) -> Surveyor:
-        """An overlay, such as a student's outputs, need not have the columns that the flags name."""
+        """Return the surveyor for one corpus. An overlay ignores flags that name a column it does not have."""
 
         def own(name: Any) -> Any:
             names = name if isinstance(name, list) else [name]
             return name if corpus is corpora[0] or set(names) <= set(corpus.schema.names) else None
 
         named = {flag: own(name) for flag, name in columns.items()}
-        # Sources that are read alike share their loaded models.
+        # Sources with the same column settings share their models, so that each is loaded once.
         if (key := repr(named)) not in readers:
             gold = named.pop("gold_column")
             common: dict[str, Any] = named | {"device": device, "dtype": dtype, "token_budget": token_budget}

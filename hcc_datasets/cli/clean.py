@@ -1,4 +1,4 @@
-"""`hcc clean`."""
+"""`hcc clean`: cut every trace of a corpus and write the result to a folder."""
 
 import os
 from pathlib import Path
@@ -23,37 +23,104 @@ def clean(
     cutter: flags.Cutter = None,
     risk: flags.Risk = None,
     keep_check: flags.KeepCheck = False,
-    decision: Annotated[str | None, typer.Option(help="risk, or most_likely.", rich_help_panel="Cutter")] = None,
+    decision: Annotated[
+        str | None,
+        typer.Option(
+            help="How to choose the cut. 'risk' keeps early cuts within --risk. 'most_likely' takes the likeliest "
+            "sentence, with no such bound. By default, the cutter's own setting.",
+            rich_help_panel="Cutter",
+        ),
+    ] = None,
     device: flags.Device = None,
     dtype: flags.Dtype = None,
     token_budget: flags.TokenBudget = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Cut these rows, and pass the others through.")
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE",
+            help="Cut only the rows with this value, and copy the others unchanged. Can be repeated.",
+            rich_help_panel="Which rows to cut",
+        ),
     ] = None,
     programming: flags.Programming = False,
     answer_first: Annotated[
         Literal["keep", "excise", "drop"],
-        typer.Option(help="What to do where the answer is stated before it is derived."),
+        typer.Option(
+            help="What to do with a trace that states its answer before deriving it: keep it and only count it, "
+            "excise (delete) that statement, or drop the row.",
+            rich_help_panel="Answers stated before they are derived",
+        ),
     ] = "keep",
     answer_first_rule: Annotated[
-        Literal["given", "first_line"], typer.Option(help="first_line is the paper's, for corpora known to be leaked.")
+        Literal["given", "first_line"],
+        typer.Option(
+            help="How to find such a statement. 'given' looks for a sentence that states the answer without "
+            "derivation. 'first_line' (Lee et al.) takes the line where the answer first appears, if it is in "
+            "the first fifth of the reasoning. That can delete real conclusions, so use it only on traces "
+            "written with the answer shown.",
+            rich_help_panel="Answers stated before they are derived",
+        ),
     ] = "given",
-    only_correct: Annotated[bool, typer.Option("--only-correct", help="Cut just the traces that match gold.")] = False,
+    only_correct: Annotated[
+        bool,
+        typer.Option(
+            "--only-correct",
+            help="Cut only the traces whose answer matches the gold (known correct) answer, and copy the others "
+            "unchanged.",
+            rich_help_panel="Which rows to cut",
+        ),
+    ] = False,
     gold_column: flags.GoldColumn = None,
-    tokenizer: Annotated[str | None, typer.Option(help="The student's, to count savings and token columns.")] = None,
-    limit: flags.Limit = None,
-    shard_size: Annotated[int | None, typer.Option(min=1, help="Rows in a shard. By default 1,000.")] = None,
-    reuse: Annotated[
-        Path | None, typer.Option(help="An earlier output of this source, to cut again without the model.")
+    tokenizer: Annotated[
+        str | None,
+        typer.Option(
+            help="The tokenizer of the model that you will train. It counts the tokens saved, and recounts columns "
+            "such as num_tokens."
+        ),
     ] = None,
-    rank: Annotated[int | None, typer.Option(min=0, help="This process's number. By default $RANK.")] = None,
-    world_size: Annotated[int | None, typer.Option(min=1, help="How many there are. By default $WORLD_SIZE.")] = None,
-    push_to_hub: Annotated[str | None, typer.Option(metavar="REPO", help="Upload the corpus with its card.")] = None,
+    limit: flags.Limit = None,
+    shard_size: Annotated[
+        int | None, typer.Option(min=1, help="How many rows go in each Parquet file. By default, 1,000.")
+    ] = None,
+    reuse: Annotated[
+        Path | None,
+        typer.Option(
+            help="The output folder of a finished run on the same source. Its stored probabilities are reused, so "
+            "trying another --risk does not run the cutter again."
+        ),
+    ] = None,
+    rank: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="The number of this process, counted from 0. By default, $RANK.",
+            rich_help_panel="Several processes",
+        ),
+    ] = None,
+    world_size: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="How many processes share the work and the output folder. By default, $WORLD_SIZE.",
+            rich_help_panel="Several processes",
+        ),
+    ] = None,
+    push_to_hub: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REPO",
+            help="Upload the cleaned corpus and its dataset card to this Hub repository.",
+            rich_help_panel="Hub",
+        ),
+    ] = None,
     private: flags.Private = False,
 ) -> None:
-    """Cut every trace of a corpus, into Parquet shards with its columns and row order. A stopped run goes on."""
+    """Cut every trace of a corpus after its answer is settled.
+
+    Writes Parquet files with the source's columns and row order. Resumes after an interruption.
+    """
     if private and not push_to_hub:
-        raise HCCError("--private is about the repository that --push-to-hub names. Give that too.")
+        raise HCCError("--private only applies to an upload. Add --push-to-hub REPO, or leave --private out.")
     ranks = _ranks(rank, world_size)
 
     from hcc_datasets.sources.finding import find_source
@@ -87,7 +154,7 @@ def clean(
         shard_size=shard_size or (earlier.manifest.options if earlier else Settings()).shard_size,
     )
     if ranks[1] == 1 and not device and torch.cuda.device_count() > 1:
-        typer.echo("This uses one GPU. For all of them, run `accelerate launch -m hcc_datasets clean ...`.")
+        typer.echo("This run uses one GPU. To use all of them, run `accelerate launch -m hcc_datasets clean ...`.")
     hardware = {"device": device, "token_budget": token_budget}
     Job(
         found, output, settings, cutter, hardware, streaming, earlier, push_to_hub, private, Worker(*ranks), typer.echo
@@ -95,9 +162,11 @@ def clean(
 
 
 def _ranks(rank: int | None, world_size: int | None) -> tuple[int, int, int]:
-    """The rank, the world size, and the rank among this machine's devices."""
+    """Return this process's rank, the number of processes, and its rank on this machine."""
     if rank is None and world_size is None and {"RANK", "WORLD_SIZE"} <= os.environ.keys():
         rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    if (rank is None) != (world_size is None) or (rank or 0) >= (world_size or 1):
-        raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size less one.")
+    only_one_is_set = (rank is None) != (world_size is None)
+    is_out_of_range = (rank or 0) >= (world_size or 1)
+    if only_one_is_set or is_out_of_range:
+        raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
     return rank or 0, world_size or 1, int(os.environ.get("LOCAL_RANK", rank or 0))

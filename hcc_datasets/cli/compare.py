@@ -15,13 +15,32 @@ from hcc_datasets.errors import HCCError, require
 
 def compare(
     runs: Annotated[
-        list[str], typer.Argument(metavar="[ARM=]DIR", help="Outputs of `hcc eval`. Repeat an arm for seeds.")
+        list[str],
+        typer.Argument(
+            metavar="[ARM=]DIR",
+            help="Output folders of `hcc eval`. ARM names the variant that a folder belongs to, and is the folder's "
+            "name by default. Folders with the same ARM are averaged as seeds.",
+        ),
     ],
-    output: Annotated[Path, typer.Option(help="A folder for the table, the plot and comparison.json.")],
-    baseline: Annotated[str | None, typer.Option(help="By default vanilla, blind or the first arm.")] = None,
-    did: Annotated[str | None, typer.Option(metavar="A,B,C,D", help="Arms for (A - B) - (C - D).")] = None,
+    output: Annotated[Path, typer.Option(help="The folder to write the table, the plot and comparison.json to.")],
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            help="The arm that the others are compared with. By default, the one named vanilla, else the one named "
+            "blind, else the first."
+        ),
+    ] = None,
+    did: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B,C,D", help="Four arms for a difference in differences of accuracy, (A - B) - (C - D)."
+        ),
+    ] = None,
 ) -> None:
-    """Set arms side by side, with paired intervals and tests."""
+    """Compare the evaluation results of several training variants (arms).
+
+    Pairs the results problem by problem, and reports confidence intervals and significance tests.
+    """
     from hcc_datasets.experiments.evaluation import comparison, tables
 
     folders = defaultdict(list)
@@ -31,7 +50,10 @@ def compare(
         if not is_named:
             arm, path = Path(run).resolve().name, run
             if arm in folders:
-                raise HCCError(f"Two folders are called {arm}, and could be arms or seeds. Name each, as ARM=FOLDER.")
+                raise HCCError(
+                    f"Two folders are called {arm}, so they could be two variants or two seeds of one. Name each as "
+                    "ARM=FOLDER, with the same ARM for seeds."
+                )
         folders[arm].append(Path(path))
     found = comparison.compare(folders, baseline=baseline, did=did.split(",") if did else ())
     typer.echo(tables.write_comparison(found, output))
@@ -40,12 +62,19 @@ def compare(
 
 def experiment(
     context: typer.Context,
-    recipe: Annotated[str, typer.Argument(help="harmful-continuation, answer-conditioned, or a YAML file.")],
+    recipe: Annotated[str, typer.Argument(help=flags.RECIPE_HELP)],
     output: flags.Output,
     changes: flags.Changes = None,
-    accelerate: Annotated[bool, typer.Option("--accelerate", help="Train under `accelerate launch`.")] = False,
+    accelerate: Annotated[
+        bool,
+        typer.Option("--accelerate", help="Run the training steps under `accelerate launch`, to use several GPUs."),
+    ] = False,
 ) -> None:
-    """Run a whole recipe: the arms, fine-tuning, evaluation and the table. It resumes."""
+    """Run a whole experiment, from the corpus to a table of results.
+
+    Builds each variant (arm) of the corpus, fine-tunes a student model on it, then evaluates and compares the
+    students. Resumes after an interruption.
+    """
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.pipeline import check_options, commands
     from hcc_datasets.experiments.recipe import read_recipe
@@ -67,7 +96,7 @@ def experiment(
             if subprocess.run(
                 [sys.executable, "-m", "accelerate.commands.launch", "-m", "hcc_datasets", *words]
             ).returncode:
-                raise HCCError("That step failed. Mend its cause, and run the same command to go on.")
+                raise HCCError("The training step failed. Fix the error above, then run the same command to resume.")
         elif stopped := root.main(words, standalone_mode=False):
             raise typer.Exit(stopped)
         free_memory()

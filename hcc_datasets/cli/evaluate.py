@@ -1,4 +1,4 @@
-"""`hcc eval`."""
+"""`hcc eval`: measure a model on a benchmark, or grade existing outputs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,19 +13,60 @@ def evaluate(
     output: flags.Output,
     benchmark: Annotated[
         str | None,
-        typer.Argument(help="math500, amc23, gsm8k, aime24, aime25, mmlu, gpqa, mbpp+, humaneval+, or any source."),
+        typer.Argument(
+            help="The benchmark: math500, amc23, gsm8k, aime24, aime25, mmlu, gpqa, mbpp+ or humaneval+, or your own "
+            "Hub dataset, folder or file of problems."
+        ),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A Hub name or a folder, or with --server its model.")] = None,
-    predictions: Annotated[str | None, typer.Option(help="Grade these rows of question, response and gold.")] = None,
-    name: Annotated[str | None, typer.Option(help="What tables call the benchmark.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="The model to evaluate: a Hub name or a folder. With --server, its name on that server."),
+    ] = None,
+    predictions: Annotated[
+        str | None,
+        typer.Option(
+            help="Grade existing outputs instead of running a model: a file or dataset with the columns question, "
+            "response and gold (the correct answer)."
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The benchmark's name in tables of results. By default, the name of its source.")
+    ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Just these rows, such as a subject.")
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE",
+            help="Evaluate only the rows with this value, such as subject=college_physics. Can be repeated.",
+            rich_help_panel="Source",
+        ),
     ] = None,
-    code: Annotated[bool, typer.Option("--code", help="Programming tasks, which EvalPlus grades.")] = False,
-    evalplus_results: Annotated[Path | None, typer.Option(help="What EvalPlus made of evalplus.jsonl.")] = None,
-    training_data: Annotated[str | None, typer.Option(help="A corpus to look for the benchmark's problems in.")] = None,
+    code: Annotated[
+        bool,
+        typer.Option(
+            "--code",
+            help="Treat the problems as programming tasks. The programs are written to evalplus.jsonl, for you to "
+            "test with EvalPlus.",
+            rich_help_panel="Programming tasks",
+        ),
+    ] = False,
+    evalplus_results: Annotated[
+        Path | None,
+        typer.Option(
+            help="The results file from running EvalPlus on evalplus.jsonl.", rich_help_panel="Programming tasks"
+        ),
+    ] = None,
+    training_data: Annotated[
+        str | None,
+        typer.Option(
+            help="A training corpus to check for contamination. Benchmark problems that occur in it are reported."
+        ),
+    ] = None,
     continuation: Annotated[
-        bool, typer.Option(help="Run the cutter over the outputs, for their continuation rate.")
+        bool,
+        typer.Option(
+            help="Run the cutter on the outputs, to measure how many continue after their answer is settled.",
+            rich_help_panel="Cutter",
+        ),
     ] = True,
     limit: flags.Limit = None,
     config: flags.Config = None,
@@ -41,7 +82,9 @@ def evaluate(
     top_k: flags.TopK = 0,
     max_tokens: flags.MaxTokens = 16384,
     seed: flags.Seed = 0,
-    batch_size: Annotated[int, typer.Option(min=1, help="Prompts that transformers answers at once.")] = 16,
+    batch_size: Annotated[
+        int, typer.Option(min=1, help="How many prompts a local model answers at once.", rich_help_panel="Sampling")
+    ] = 16,
     cutter: flags.Cutter = None,
     device: flags.Device = None,
     dtype: flags.Dtype = None,
@@ -51,9 +94,14 @@ def evaluate(
     retries: flags.Retries = 4,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
-    """Measure a student on a benchmark, or grade outputs that you have. A stopped run goes on."""
+    """Measure a model's accuracy on a benchmark, or grade existing outputs.
+
+    Give either a benchmark and --model, or --predictions. Resumes after an interruption.
+    """
     require("grade", "math_verify")
-    if bool(predictions) == bool(benchmark) or bool(benchmark) != bool(model) or (server and not model):
+    runs_a_model = benchmark and model and not predictions
+    grades_predictions = predictions and not (benchmark or model or server)
+    if not (runs_a_model or grades_predictions):
         raise HCCError("Give either a benchmark and --model, or --predictions.")
     from hcc_datasets.experiments.evaluation import answering
     from hcc_datasets.experiments.evaluation import run as evaluation

@@ -1,4 +1,4 @@
-"""`hcc label`."""
+"""`hcc label`: make training labels with a large model."""
 
 import typer
 
@@ -23,7 +23,11 @@ def label(
     retries: flags.Retries = 4,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
-    """Have a large model mark where each trace's answer is settled, as labels for `hcc train`. It resumes."""
+    """Ask a large model to label where each trace's answer is settled.
+
+    That model, called the editor, runs on an OpenAI-compatible server. The labels are the input of `hcc train`.
+    Resumes after an interruption.
+    """
     from hcc_datasets.labelling.editor import Editor
     from hcc_datasets.labelling.labels import LABELS
     from hcc_datasets.labelling.server import Sampling, Server

@@ -1,4 +1,4 @@
-"""`hcc publish`."""
+"""`hcc publish`: upload a cutter to the Hub."""
 
 from typing import Annotated
 
@@ -8,11 +8,14 @@ from hcc_datasets.cli import flags
 
 
 def publish(
-    repo: Annotated[str, typer.Argument(help="The repository to create or update, such as me/hcc-cutter.")],
+    repo: Annotated[str, typer.Argument(help="The Hub repository to create or update, such as me/hcc-cutter.")],
     cutter: flags.Cutter = None,
     private: flags.Private = False,
 ) -> None:
-    """Put a cutter on the Hub with its card, for HCCCutter and AutoModel to load by name."""
+    """Upload a cutter and its model card to the Hugging Face Hub.
+
+    It can then be loaded by name with --cutter, HCCCutter or AutoModel.
+    """
     from hcc_datasets.columns.cutter import HCCCutter
 
     typer.echo(f"Published: {HCCCutter(cutter).push_to_hub(repo, private=private or None)}")

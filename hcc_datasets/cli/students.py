@@ -9,7 +9,7 @@ import typer
 from hcc_datasets.cli import flags
 from hcc_datasets.errors import HCCError, require
 
-RecipeName = Annotated[str, typer.Option(help="harmful-continuation, answer-conditioned, or a YAML file.")]
+RecipeName = Annotated[str, typer.Option(help=flags.RECIPE_HELP)]
 
 
 def arms(
@@ -17,12 +17,26 @@ def arms(
     output: flags.Output,
     arm: Annotated[
         list[str] | None,
-        typer.Option(help="vanilla, hcc, random (these by default), heuristic, editor, excised, dropped or gold."),
+        typer.Option(
+            help="A variant to write, from the list above. Can be repeated. By default, vanilla, hcc and random."
+        ),
     ] = None,
-    labels: Annotated[Path | None, typer.Option(help="For the editor arm, a label file of this corpus.")] = None,
-    student: Annotated[str | None, typer.Option(help="Keep only the rows that this model can train on whole.")] = None,
-    max_length: Annotated[int | None, typer.Option(min=1, help="With --student, the most tokens in a row.")] = None,
-    only_correct: Annotated[bool, typer.Option("--only-correct", help="Keep only rows that match gold.")] = False,
+    labels: Annotated[
+        Path | None, typer.Option(help="The labels that `hcc label` wrote for this corpus. The editor arm needs them.")
+    ] = None,
+    student: Annotated[
+        str | None,
+        typer.Option(
+            help="The model that you will fine-tune. Rows that it cannot train on in full are left out of every arm."
+        ),
+    ] = None,
+    max_length: Annotated[
+        int | None, typer.Option(min=1, help="Leave out rows longer than this many tokens. Needs --student.")
+    ] = None,
+    only_correct: Annotated[
+        bool,
+        typer.Option("--only-correct", help="Keep only the rows whose answer matches the gold (known correct) answer."),
+    ] = False,
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
     config: flags.Config = None,
@@ -37,9 +51,21 @@ def arms(
     keep_check: flags.KeepCheck = False,
     device: flags.Device = None,
 ) -> None:
-    """Write one training corpus for each treatment that the papers compare, all from the same rows."""
+    """Write variants (arms) of a training corpus, such as uncut, cut and randomly cut.
+
+    All are made from the same rows, so that models trained on them can be compared. The arms are:
+
+    vanilla    The traces, unchanged.
+    hcc        Cut by the cutter.
+    random     Cut at random sentences, removing as many tokens as hcc.
+    heuristic  Without the tenth of the traces that most often change approach.
+    editor     Cut where a large model labelled them (`hcc label`).
+    excised    Without any sentence that states the answer before deriving it.
+    dropped    Without the rows that have such a sentence.
+    gold       With the dataset's reference solution in place of the trace.
+    """
     if max_length and not student:
-        raise HCCError("--max-length counts a student's tokens. Give --student too.")
+        raise HCCError("--max-length needs a model's tokenizer to count tokens. Give --student too.")
     from hcc_datasets.columns.cutter import HCCCutter
     from hcc_datasets.experiments.students.arms import correct_ones, write_arms
     from hcc_datasets.experiments.students.student import Student, tokenized
@@ -72,7 +98,10 @@ def arms(
 def sft(
     source: flags.Sources,
     output: flags.Output,
-    model: Annotated[str | None, typer.Option(help="The student. By default, the recipe's.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="The model to fine-tune: a Hub name or a folder. By default, the recipe's student."),
+    ] = None,
     recipe: RecipeName = "harmful-continuation",
     changes: flags.Changes = None,
     seed: flags.Seed = 0,
@@ -84,7 +113,10 @@ def sft(
     response_column: flags.ResponseColumns = None,
     reasoning_column: flags.ReasoningColumn = None,
 ) -> None:
-    """Fine-tune a student on a corpus with trl, checking first that whole traces are what it learns. It resumes."""
+    """Fine-tune a student model on a corpus of traces, with trl.
+
+    Checks first that no trace is truncated or dropped by the chat template. Resumes after an interruption.
+    """
     require("experiments", "trl")
     from collections import Counter
 
@@ -95,7 +127,7 @@ def sft(
 
     settings = read_recipe(recipe, changes or ())
     if not (student := model or settings.get("student")):
-        raise HCCError("The recipe names no student. Give --model.")
+        raise HCCError("The recipe does not name a student model to fine-tune. Give --model.")
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column))
 
@@ -112,7 +144,7 @@ def sft(
 def grpo(
     source: flags.Sources,
     output: flags.Output,
-    model: Annotated[str, typer.Option(help="Where to start: as a rule, an output of `hcc sft`.")],
+    model: Annotated[str, typer.Option(help="The model to start from, usually an output folder of `hcc sft`.")],
     recipe: RecipeName = "harmful-continuation",
     changes: flags.Changes = None,
     seed: flags.Seed = 0,
@@ -123,7 +155,11 @@ def grpo(
     question_column: flags.QuestionColumn = None,
     gold_column: flags.GoldColumn = None,
 ) -> None:
-    """Train a student further with GRPO, rewarded by the grader. Its checkpoints stay, to be compared. It resumes."""
+    """Train a student model further with reinforcement learning (GRPO).
+
+    The reward is a correct final answer. Checkpoints are kept, so that you can compare them. Resumes after an
+    interruption.
+    """
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.problems import usable_problems
     from hcc_datasets.experiments.recipe import read_recipe
@@ -143,7 +179,12 @@ def grpo(
         verdicts = ", ".join(f"{count:,} {name}" for name, count in report["verdicts"].items())
         typer.echo(f"{report['steps']:,} steps. This process graded {verdicts}. Saved in {output}.")
         if report["truncated_share"] > 0:
-            flags.warn([f"{report['truncated_share']:.0%} of completions hit max_completion_length, for no reward."])
+            flags.warn(
+                [
+                    f"{report['truncated_share']:.0%} of completions hit max_completion_length and got no reward. To "
+                    "raise it, use --set grpo.max_completion_length=N."
+                ]
+            )
 
 
 def _is_main() -> bool:

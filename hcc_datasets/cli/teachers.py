@@ -16,15 +16,45 @@ def generate(
     model: flags.ServerModel,
     arm: Annotated[
         list[str] | None,
+        typer.Option(help="A way to prompt the teacher, from the list above. Can be repeated. By default, blind."),
+    ] = None,
+    rescue: Annotated[
+        bool,
         typer.Option(
-            help="blind (the default), rationalize, derive-first, final-check or out-of-band. Can be repeated."
+            "--rescue",
+            help="Where every blind sample of a problem is wrong, sample again with the answer shown, and write the "
+            "combined corpus too.",
+        ),
+    ] = False,
+    code: Annotated[
+        bool,
+        typer.Option(
+            "--code",
+            help="Treat the problems as programming tasks, whose answer is a reference solution. Test the programs "
+            "with --check or --verdicts.",
+            rich_help_panel="Grading",
+        ),
+    ] = False,
+    check: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:FUNCTION",
+            help="Grade with your own function. It gets the problem's row and the reply, and returns whether the "
+            "reply is correct.",
+            rich_help_panel="Grading",
         ),
     ] = None,
-    rescue: Annotated[bool, typer.Option("--rescue", help="Show the answer where blind sampling fails.")] = False,
-    code: Annotated[bool, typer.Option("--code", help="Programming tasks, whose answer is a solution.")] = False,
-    check: Annotated[str | None, typer.Option(metavar="FILE.py:FUNCTION", help="Your own test of a reply.")] = None,
-    verdicts: Annotated[Path | None, typer.Option(help="Your own results: a file with id and --passed-column.")] = None,
-    passed_column: str = "passed",
+    verdicts: Annotated[
+        Path | None,
+        typer.Option(
+            help="Grade with your own test results: a file with the id of each row of samples.jsonl and whether it "
+            "passed.",
+            rich_help_panel="Grading",
+        ),
+    ] = None,
+    passed_column: Annotated[
+        str, typer.Option(help="The column of --verdicts that says whether a sample passed.", rich_help_panel="Grading")
+    ] = "passed",
     samples: flags.Samples = 2,
     limit: flags.Limit = None,
     config: flags.Config = None,
@@ -43,7 +73,16 @@ def generate(
     retries: flags.Retries = 4,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
-    """Sample chains from a teacher, blind or with the answer shown, and keep the correct ones. It resumes."""
+    """Sample reasoning traces from a teacher model, and keep the correct ones.
+
+    Resumes after an interruption. Each --arm is a variant of the prompt, in which the teacher is:
+
+    blind         Shown only the question, without the answer.
+    rationalize   Told the answer and asked to arrive at it.
+    derive-first  Told the answer, but asked to derive it from scratch.
+    final-check   Asked to solve the problem, then to compare with the answer.
+    out-of-band   Shown the answer as metadata that it must not use.
+    """
     from hcc_datasets.experiments.problems import usable_problems
     from hcc_datasets.experiments.teachers import generation
     from hcc_datasets.experiments.teachers import verdicts as verdict_sources
@@ -53,20 +92,22 @@ def generate(
 
     arms = generation.check_arms([*(["blind"] if rescue or not arm else []), *(arm or [])])
     if check and verdicts:
-        raise HCCError("--check and --verdicts both say which chains are correct. Give one of them.")
+        raise HCCError("--check and --verdicts both say which traces are correct. Give one of them.")
     if rescue and code and not (check or verdicts):
-        raise HCCError("--rescue has to know which blind chains failed. Give --check or --verdicts too.")
-    judge = (
-        verdict_sources.by_function(check)
-        if check
-        else verdict_sources.by_column(verdicts, passed_column)
-        if verdicts
-        else None
-    )
-    judge = judge or ((lambda *_: verdict_sources.UNGRADED) if code else verdict_sources.by_grader())
+        raise HCCError(
+            "--rescue with --code needs test results to tell which samples failed. Give --check or --verdicts too."
+        )
+    if check:
+        judge = verdict_sources.by_function(check)
+    elif verdicts:
+        judge = verdict_sources.by_column(verdicts, passed_column)
+    else:
+        judge = (lambda *_: verdict_sources.UNGRADED) if code else verdict_sources.by_grader()
     client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
-    needs_gold = arms != ["blind"] or rescue or not (code or check or verdicts)
+    shows_the_answer = arms != ["blind"] or rescue
+    grades_against_gold = not (code or check or verdicts)
+    needs_gold = shows_the_answer or grades_against_gold
     problems, notes = usable_problems(
         list(rows), question_column=question_column, gold_column=gold_column, code=code, needs_gold=needs_gold
     )
@@ -84,21 +125,34 @@ def generate(
     elif code and not (check or verdicts):
         typer.echo(f"Test the programs in {output / SAMPLES}, and run this again with your results as --verdicts.")
     else:
-        typer.echo(f"No problem was solved in every arm, so there is no corpus. The chains are in {output / SAMPLES}.")
+        typer.echo(f"No problem was solved in every arm, so there is no corpus. The traces are in {output / SAMPLES}.")
 
 
 def screen(
     output: flags.Output,
-    problems: Annotated[list[str] | None, typer.Argument(help="With --server, the problems to sample.")] = None,
-    blind: Annotated[str | None, typer.Option(help="Chains written without the answer.")] = None,
-    leaked: Annotated[str | None, typer.Option(help="Chains for the same problems, with the answer shown.")] = None,
+    problems: Annotated[
+        list[str] | None,
+        typer.Argument(help="The problems to sample traces for, with --server: a Hub dataset, a folder or files."),
+    ] = None,
+    blind: Annotated[
+        str | None,
+        typer.Option(help="A file or dataset of existing traces that the teacher wrote without seeing the answer."),
+    ] = None,
+    leaked: Annotated[
+        str | None,
+        typer.Option(help="A file or dataset of traces for the same problems, written with the answer shown."),
+    ] = None,
     answer: Annotated[
-        Literal["gold", "box"] | None, typer.Option(help="By default gold for files, and box for a server.")
+        Literal["gold", "box"] | None,
+        typer.Option(
+            help="Which answer to look for in a trace: gold (the dataset's correct answer) or box (the trace's own "
+            "boxed answer). By default, gold with --blind and --leaked, and box with --server."
+        ),
     ] = None,
     server: flags.OptionalServerUrl = None,
     model: flags.OptionalServerModel = None,
     samples: flags.Samples = 2,
-    limit: Annotated[int, typer.Option(min=1, help="With --server, how many problems to sample.")] = 200,
+    limit: Annotated[int, typer.Option(min=1, help="With --server, how many problems to sample traces for.")] = 200,
     config: flags.Config = None,
     split: flags.Splits = None,
     question_column: flags.QuestionColumn = None,
@@ -112,7 +166,14 @@ def screen(
     retries: flags.Retries = 4,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
-    """Measure ΔAFR for a teacher, and the penalty that it predicts for a student."""
+    """Measure how much more often a teacher states the answer early when it is shown the answer.
+
+    The answer-first rate (AFR) is the share of traces whose answer appears in the first fifth of the reasoning. ΔAFR
+    is that rate with the answer shown, minus the rate without. It gives a rough prediction of the accuracy that a
+    student loses by training on traces written with the answer shown (Lee et al.).
+
+    Give either --blind and --leaked, or problems with --server and --model.
+    """
     from dataclasses import replace
 
     from hcc_datasets.columns.answer_first import AnswerFirst
@@ -136,7 +197,7 @@ def screen(
             teacher, asked, output, AnswerFirst(answer=answer or "box", statistic_only=True)
         )
         flags.warn(client.warnings(teacher.failures))
-        flags.warn([f"{unfinished:,} chains did not finish and are left out."] if unfinished else [])
+        flags.warn([f"{unfinished:,} traces did not finish and are left out."] if unfinished else [])
     else:
         raise HCCError("Give either --blind and --leaked, or problems with --server and --model.")
     typer.echo("\n".join(screening.report(screening.screen(arms[0], arms[1], output))))

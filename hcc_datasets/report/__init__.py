@@ -1,1 +1,1 @@
-"""`hcc audit`: what is wrong with a corpus, on one page."""
+"""The HTML report that `hcc audit` writes, and the view of one trace for notebooks."""

@@ -1,4 +1,4 @@
-"""The paper's figures, for the audited corpus."""
+"""Draw the figures of He et al. (arXiv 2605.29288) for the audited corpus."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ def risk_figure(summaries: Sequence[dict[str, Any]]) -> Figure:
     axes.yaxis.set_major_formatter("{x:.0%}")
     if len(summaries) > 1:
         axes.legend(frameon=False)
-    return Figure("Tokens saved against risk, with 95% intervals.", plots.png(axes))
+    return Figure("The share of reasoning tokens saved at each risk setting, with 95% intervals.", plots.png(axes))
 
 
 def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Iterator[Figure]:
@@ -55,7 +55,7 @@ def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Itera
         for metric, colour in zip(("answer_nll", "answer_entropy"), plots.COLOURS[2:], strict=False):
             _band(axes, _POSITIONS, metrics[metric]["curves"][side], NAMES[metric], colour)
         axes.set(xlabel=f"Position in the {side} part", ylabel="Nats")
-    yield _figure(row, "Figure 1. How hard the final answer is to recover, as sentences are added.")
+    yield _figure(row, "Figure 1. How hard the final answer is to predict after each sentence. Lower is easier.")
 
     row = plots.panels(4, width=_WIDTH, height=2.6)
     drawn = [("entropy", ""), ("entropy", "_change"), ("nll", ""), ("answer_nll_reduction", "_change")]
@@ -67,12 +67,15 @@ def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Itera
         axes.set_title(NAMES[metric] + kind.replace("_", ", "), fontsize=9)
         axes.tick_params(labelsize=8)
     yield _figure(
-        row, "Figure 2. The first and last retained sentence (K1, KT), and the first and last removed (C1, CT)."
+        row,
+        "Figure 2. Uncertainty at the first and last retained sentence (K1, KT), and at the first and last removed "
+        "one (C1, CT).",
     )
 
     row = plots.panels(2, width=_WIDTH)
     _ecdf(row[0], metrics, "displacement_per_token")
     for side, colour in _SIDES.items():
+        # Each (x, y) pair is one complex number, so that it is split and shuffled as a unit.
         pairs = [trace.values["displacement"] + 1j * trace.values["progress"] for trace in traces]
         kept = [np.split(each, [trace.kept])[SEGMENTS.index(side)] for each, trace in zip(pairs, traces, strict=True)]
         points = np.random.default_rng(0).permutation(np.concatenate(kept))[:_MOST_POINTS]
@@ -86,7 +89,11 @@ def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Itera
             "nll_perturbation",
             "logprob_perturbation",
         ),
-        ("Figure 8. Movement and progress for each token.", "displacement_per_token", "progress_per_token"),
+        (
+            "Figure 8. How far the hidden state moves for each token, overall and towards its final value.",
+            "displacement_per_token",
+            "progress_per_token",
+        ),
     ):
         row = plots.panels(2, width=_WIDTH)
         _boxes(row[0], metrics, boxed)
@@ -97,7 +104,10 @@ def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Itera
 def overlay_figures(summaries: Sequence[dict[str, Any]]) -> Iterator[Figure]:
     for caption, metrics in (
         ("Figure 4. Uncertainty along the whole trace.", ("answer_nll", "entropy")),
-        ("Figure 5. Movement, and uncertainty that it does not match.", ("displacement_per_token", "mismatch")),
+        (
+            "Figure 5. How far the hidden state moves, and how far uncertainty exceeds progress (the mismatch).",
+            ("displacement_per_token", "mismatch"),
+        ),
     ):
         row = plots.panels(2, width=_WIDTH)
         for axes, metric in zip(row, metrics, strict=True):
@@ -121,7 +131,7 @@ def _band(axes: Any, x: Any, estimates: list[Estimate], label: str, colour: str,
 
 
 def _ecdf(axes: Any, metrics: dict[str, Any], metric: str) -> None:
-    """Without the outer hundredths, which would squeeze the rest against the axis."""
+    """Plot the cumulative distribution without its top and bottom 1%, since outliers would squash the rest."""
     for side, colour in _SIDES.items():
         quantiles = metrics[metric]["quantiles"][side]
         axes.plot(quantiles[1:-1], np.linspace(0, 1, len(quantiles))[1:-1], color=colour, label=side)

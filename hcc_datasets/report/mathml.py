@@ -1,4 +1,4 @@
-"""A trace's text as HTML, with its formulas as MathML, which browsers draw without a script or a font download."""
+"""Render a trace as HTML. Formulas become MathML, which browsers draw without a script or a font download."""
 
 import html
 import re
@@ -10,11 +10,15 @@ from markupsafe import Markup, escape
 
 from hcc_datasets.traces.formulas import protected_spans
 
+# A whole formula, such as "$x + 1$", "\(x\)" or "\boxed{42}". The group that matches holds its LaTeX.
 _FORMULA = re.compile(r"\$\$?(.+?)\$\$?|\\[(\[](.+)\\[)\]]|(\\(?:begin|boxed|[dt]?frac|sqrt)\{.+)", re.S)
-# LaTeX would hide the rest of the line as a comment.
+# An unescaped percent sign, as in "50%". LaTeX would hide the rest of the line as a comment.
 _PERCENT = re.compile(r"(?<!\\)%")
+# A command that defines a macro, such as "\newcommand".
+_MACRO_DEFINITION = re.compile(r"\\(?:def|\w*command|\w*environment|DeclareMathOperator)\b")
 _LONGEST_FORMULA = 2000
-# The converter passes on links, styles and raw markup, so only these are copied from its tree.
+# A safe MathML tag, such as "mfrac". The converter lets links, styles and raw markup through, so only these tags and
+# attributes are copied from its output.
 _TAGS = re.compile(r"m(?:ath|i|n|o|row|frac|sqrt|root|sub|sup|subsup|under|over|underover|table|tr|td|text|enclose)")
 _ATTRIBUTES = ("mathvariant", "linethickness", "stretchy", "columnalign", "notation")
 
@@ -29,10 +33,10 @@ def with_formulas(text: str) -> Markup:
 
 @lru_cache(maxsize=4096)
 def _formula(source: str) -> Markup:
-    """What cannot be converted is shown as it was written."""
+    """Convert one formula to MathML, or return its escaped source if it cannot be converted."""
     match = len(source) <= _LONGEST_FORMULA and _FORMULA.fullmatch(source)
     # A macro that calls itself would expand without end.
-    if not match or re.search(r"\\(?:def|\w*command|\w*environment|DeclareMathOperator)\b", source):
+    if not match or _MACRO_DEFINITION.search(source):
         return escape(source)
     try:
         tree = convert_to_element(_PERCENT.sub(r"\\%", next(filter(None, match.groups()))))

@@ -21,18 +21,18 @@ _SHOWN_OF_A_KIND = 100
 _REASONS = {
     "unclosed": "their reasoning never closes, as when generation hits its token limit",
     "no_reasoning": "they hold no reasoning to cut",
-    "no_answer": "they end on no answer that a cut could be sure to keep",
+    "no_answer": "they have no final answer that a cut could be sure to keep",
     "no_prompt": "they have no question",
     "programming": "they are programming tasks, which need --programming",
     "open_ended": "they are open-ended, with no conclusion to cut after",
-    "risk_unmeasured": "the cutter has too few labelled traces like them to vouch for this risk",
-    "too_long": "they are past the size limit",
-    "repeated_tags": "they have several closing tags",
+    "risk_unmeasured": "the cutter has too few labelled traces like them to support this risk",
+    "too_long": "they are over the size limit",
+    "repeated_tags": "they have several closing tags, so the end of their reasoning is unclear",
 }
 
 
 def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *, command: str) -> list[str]:
-    """The first survey is the subject, and the others are laid over it. Returns the verdict."""
+    """Write both files, and return the lines to print. The first survey is the corpus, and the rest are overlays."""
     cutter = surveyor.cleaner.cutter
     risk = cutter.risk if cutter.decision == "risk" else None
     summaries = [summarise(survey, cutter) for survey in surveys]
@@ -69,20 +69,26 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
 
 
 def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
+    """Return the main findings, as sentences for the top of the report."""
     left = {status: count for status, count in summary["statuses"].items() if status not in ("cut", "unchanged")}
-    why = "; ".join(f"{n:,} {name} ({_REASONS.get(name, 'they hold no response as text')})" for name, n in left.items())
+    why = "; ".join(
+        f"{n:,} {name} ({_REASONS.get(name, 'their response is missing, empty or not text')})"
+        for name, n in left.items()
+    )
     if not summary["usable"]:
         return [f"None of the {summary['sampled']:,} sampled rows can be cut: {why}."]
     lines = [
         f"{summary['removed_token_share'].format()} of the reasoning tokens come after the conclusion, and would be "
-        + (f"deleted at a risk of {risk}." if risk else "deleted by the most likely cut, which bounds no risk."),
+        + (f"deleted at a risk of {risk}." if risk else "deleted by the most likely cut, with no bound on the risk."),
         f"{summary['given_rate'].format()} of the traces state their answer before deriving it. The published "
-        f"answer-first rate, which also counts quick derivations and chance matches, is "
+        "answer-first rate, which counts any match of the answer in the first fifth of the reasoning, even a quick "
+        "derivation or a coincidence, is "
         f"{summary['answer_first_rate'].format()}.",
-        f"{summary['unusable_share'].format()} of the rows cannot be handled and would pass through: {why}."
+        f"{summary['unusable_share'].format()} of the rows cannot be cut and would be copied unchanged: {why}."
         if left
         else "Every sampled row can be handled.",
-        f"Cleaning these {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} here.",
+        f"Cleaning these {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} on this "
+        "machine.",
     ]
     lines += describe_groups(summary["measured_risks"], summary["risk_groups"])
     if count := summary["past_calibration"]:
@@ -101,7 +107,7 @@ def _duration(seconds: float) -> str:
 
 
 def _shown(cases: list[Case]) -> list[Case]:
-    """Of a large sample, the start and the ends of both orders."""
+    """Return the cases to show. A large sample is reduced to the first, least confident and most heavily cut."""
     read = [case for case in cases if case.cut.is_judged]
     orders = (cases, sorted(read, key=lambda case: case.cut.confidence), sorted(read, key=lambda case: -case.removed))
     names = {case.name for order in orders for case in order[:_SHOWN_OF_A_KIND]}

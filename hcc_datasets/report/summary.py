@@ -1,4 +1,4 @@
-"""A survey's figures: `summary.json`, and all that the page says in numbers."""
+"""Compute the numbers of an audit, which go into `summary.json` and the report."""
 
 import math
 from collections import Counter, defaultdict

@@ -20,7 +20,7 @@ GROUPS = ("generator", "source", "domain", "model", "arm")
 
 @dataclass(frozen=True)
 class Case:
-    """A row's main trace. Only a trace that the cutter read has a prediction."""
+    """A sampled row's main trace and its cut. `prediction` is None if the cutter did not read the trace."""
 
     name: str
     row: Row
@@ -45,6 +45,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Survey:
+    """The results for the sample of one corpus."""
+
     name: str
     rows: int
     layout: str
@@ -54,11 +56,13 @@ class Survey:
     diagnosed: list[Parted | None]
     past_context: int
     seconds_a_row: float
-    """For all of a row's traces, as `hcc clean` cuts them."""
+    """The time to cut all of a row's traces, as `hcc clean` does, and not only the main one."""
 
 
 @dataclass(frozen=True)
 class Surveyor:
+    """The models and settings with which a corpus is sampled, cut and diagnosed."""
+
     cleaner: Cleaner
     diagnoser: Diagnoser
     sample: int = 200
@@ -72,7 +76,7 @@ class Surveyor:
         rows = list(drawn.values())
         cleaner = self.cleaner.fitted(rows)
         for column in [*self.by, *filter(None, [self.boundary])]:
-            cell(rows[0], column)
+            cell(rows[0], column)  # Fail on a missing column before the slow work starts.
         layout, start = cleaner.layout_of(rows), time.perf_counter()
         every = [cleaner.triage.find(layout, row) for row in rows]
         triage_seconds = time.perf_counter() - start
@@ -88,7 +92,7 @@ class Surveyor:
             name=" ".join(corpus.source.names),
             rows=sum(corpus.sizes.values()),
             layout=layout.describe(rows),
-            notes=corpus.notes + [f"Only the first {corpus.limit} rows of each split count."] * bool(corpus.limit),
+            notes=corpus.notes + [f"Only the first {corpus.limit} rows of each split were read."] * bool(corpus.limit),
             by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
             cases=cases,
             diagnosed=[Parted.of({**each, name: end}, name) for each, end in zip(measured, ends, strict=True)],
@@ -102,9 +106,10 @@ def _characters(found: Sequence[Found]) -> int:
 
 
 def _cut_cases(cleaner: Cleaner, rows: dict[str, Row], mains: Sequence[Found]) -> tuple[list[Case], float]:
-    """The cases, and the seconds that their cuts took with the model loaded."""
+    """Return the cases, and the seconds that cutting them took."""
     traces = [found.trace for found in mains if isinstance(found.trace, Trace)]
     if traces:
+        # Warm up on the shortest trace, so that loading the model is not timed.
         next(cleaner.cutter.predict([min(traces, key=lambda trace: trace.length)]))
     start, predicted, cases = time.perf_counter(), cleaner.cutter.predict(traces), []
     for (name, row), found in zip(tqdm(rows.items(), desc="Cutting the sample", unit="row"), mains, strict=True):

@@ -1,4 +1,4 @@
-"""One trace with its cut, for the report and for notebooks."""
+"""Show one trace with its cut, in the report or in a notebook."""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ from hcc_datasets.traces.trace import Trace
 
 
 class Line(NamedTuple):
+    """One sentence. `probability` is that it is the last to keep, and `concluded` is the running total of that."""
+
     text: str
     probability: float
     concluded: float
@@ -55,9 +57,9 @@ class View(NamedTuple):
 
 
 def view(row: Row, cutter: Any = None, **options: Any) -> View:
-    """A row's main trace, as a notebook shows it. The arguments are those of `Cleaner`.
+    """Show a row's main trace and its cut in a notebook. The other arguments are those of `Cleaner`.
 
-    A row that has `hcc_cut_probs` needs no pass of the model.
+    If the row has `hcc_cut_probs`, those probabilities are used and the model is not run.
     """
     if not hasattr(row, "values") or all(is_list(each) and not any(map(is_turn, each)) for each in row.values()):
         raise HCCError("view takes one row, such as ds[0].")

@@ -1,1 +1,1 @@
-"""The parts of `benchmark.py`."""
+"""The measurements that `benchmark.py` runs, and helpers that the scoring scripts share."""

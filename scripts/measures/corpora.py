@@ -1,4 +1,4 @@
-"""Memory and time over many rows."""
+"""Measure memory and time over many rows."""
 
 import json
 import tempfile
@@ -15,7 +15,10 @@ SCALE_ROWS = 2000
 
 
 def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
-    """Run in a process of its own, whose peak includes the interpreter, the libraries and the data."""
+    """Measure the time and peak memory of cutting all rows as one batch.
+
+    Run this in a fresh process. The peak includes the interpreter, the libraries and the data.
+    """
     from datasets import Dataset
 
     from hcc_datasets import HCCCutter
@@ -26,7 +29,7 @@ def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
 
 
 def time_clean(rows: Iterable[dict], **options: Any) -> float:
-    """All of `hcc clean` after the imports: opening the cutter, the scan, the cuts, the shards and the card."""
+    """Time all of `hcc clean` except its imports: loading the cutter, scanning, cutting and writing the output."""
     from hcc_datasets.corpus.manifest import Settings
     from hcc_datasets.corpus.run import Job
     from hcc_datasets.sources.finding import find_source
@@ -53,7 +56,10 @@ def clean_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
 
 
 def clean_at_size(rows: list[dict], repeats: int) -> dict[str, float]:
-    """Run in a process of its own. One row in a hundred is cut, so that the rest of the work shows."""
+    """Measure the time and peak memory of `hcc clean` on a corpus of a given size. Run this in a fresh process.
+
+    Only one row in a hundred is cut, so that cutting does not hide the cost of reading and writing.
+    """
     pairs = [{"question": row["question"], "response": row["response"]} for row in rows]
     block = [{**pairs[index % len(pairs)], "cut": index % 100 == 0} for index in range(SCALE_ROWS)]
     time_clean(block[:1])

@@ -1,4 +1,4 @@
-"""`diagnose` against the plain way."""
+"""Measure the speed and memory of `diagnose`."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from measures.timing import peak_gb, pick_traces, seconds
 
 
 def long_row(rows: list[dict], sentences: int) -> dict[str, list[str]]:
-    """A batch of one trace, made of the first sentences of real ones."""
+    """Return a batch of one long trace, made by joining sentences from real traces."""
     texts = (piece for trace in pick_traces(rows, 50) for piece in ("\n", *trace.pieces()) if "boxed" not in piece)
     trace = parse_trace("What is the answer?", "".join(texts) + "</think>\\boxed{42}")
     assert isinstance(trace, Trace)
@@ -22,7 +22,7 @@ def long_row(rows: list[dict], sentences: int) -> dict[str, list[str]]:
 
 @torch.no_grad()
 def diagnose_against_plain(rows: list[dict]) -> dict[str, float]:
-    """The plain way runs the same model, in the same precision, once for each prefix."""
+    """Time `diagnose` against running the same model, in the same precision, once for each prefix of the trace."""
     from hcc_datasets.columns.diagnoser import LEAD, OF_ANSWER, Diagnoser
 
     batch, ours, device = long_row(rows, 100), Diagnoser(metrics=OF_ANSWER), pick_device()
@@ -42,7 +42,7 @@ def diagnose_against_plain(rows: list[dict]) -> dict[str, float]:
 
 
 def memory_of_diagnose(rows: list[dict]) -> dict[str, float]:
-    """Run in a process of its own. All columns, over the first 8,000 tokens of a longer trace."""
+    """Measure the peak memory of computing all columns for 8,000 tokens of a trace. Run this in a fresh process."""
     from hcc_datasets import Diagnoser
 
     result = Diagnoser(device="cpu", max_tokens=8040)(long_row(rows, 1000))

@@ -1,4 +1,4 @@
-"""The cutter against tokenising and the stock pass, and the `backbone` recipe against the device's peak."""
+"""Time the cutter against tokenising and a full language-model pass, and a backbone against the device's peak."""
 
 import os
 from collections.abc import Callable
@@ -39,13 +39,16 @@ SHAPES = {
 
 @torch.no_grad()
 def stock_pass(model: PreTrainedModel, traces: list[Tokens]) -> None:
-    """The baseline: all layers in fp32, no output layer, one whole trace at a time."""
+    """Run the baseline: all layers in fp32, without the output layer, on one whole trace at a time."""
     for tokens in traces:
         model(input_ids=torch.from_numpy(tokens.ids)[None].to(model.device), use_cache=False)
 
 
 def race(stock: PreTrainedModel, ours: Callable[[slice], object], traces: list[Tokens]) -> dict[str, float]:
-    """Both sides read the same traces, in turns, so that a slow minute hits both. The first trace warms them up."""
+    """Time the baseline and our code on the same traces. The first trace is a warm-up.
+
+    They take turns, so that a busy spell on the machine slows both.
+    """
     stock_pass(stock, traces[:1])
     ours(slice(1))
     parts = [slice(1 + turn, None, ROUNDS) for turn in range(ROUNDS)]
@@ -62,7 +65,7 @@ def race(stock: PreTrainedModel, ours: Callable[[slice], object], traces: list[T
 
 
 def flops(backbone: Backbone, traces: list[Tokens]) -> float:
-    """Of the layers' matrix products and causal attention. Overlaps count, and padding does not."""
+    """Count the FLOPs of the layers' matrix products and causal attention, with window overlaps but no padding."""
     model = backbone.model
     weights = sum(p.numel() for p in model.parameters()) - model.get_input_embeddings().weight.numel()
     attention = model.config.num_hidden_layers * model.config.hidden_size
@@ -71,7 +74,10 @@ def flops(backbone: Backbone, traces: list[Tokens]) -> float:
 
 
 def against_peak(backbone: Backbone, traces: list[Tokens]) -> dict[str, float]:
-    """The peak is that of the best square product in the backbone's precision. Each side has its best of the rounds."""
+    """Compare the backbone's FLOPs per second with the device's peak, taking the best round of each.
+
+    The peak is the fastest product of square matrices in the backbone's precision.
+    """
     sizes = (1024, 2048, 4096) if backbone.device.type == "cpu" else (4096, 8192, 16384)
     squares = [torch.randn(size, size, dtype=backbone.model.dtype, device=backbone.device) for size in sizes]
     peaks, ours = [], []
@@ -94,7 +100,7 @@ def backbone_config(shape: LlamaConfig | Qwen2Config) -> HCCConfig:
 
 
 def against_tokenising(rows: list[dict]) -> dict[str, float]:
-    """Time `hcc_cut` on the long traces, in turns with only tokenising them. Run in a process of its own."""
+    """Time `hcc_cut` on long traces against only tokenising them. Run this in a fresh process."""
     from datasets import Dataset
 
     from hcc_datasets import HCCCutter

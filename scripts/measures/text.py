@@ -1,4 +1,4 @@
-"""The work that needs no model."""
+"""Time the text processing that needs no model."""
 
 import json
 import os
@@ -44,7 +44,7 @@ HOSTILE = [
 
 
 def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
-    """The statistic runs in a fresh interpreter, which must never load torch."""
+    """Time the answer-first statistic against the cutter, in a fresh interpreter to check that it loads no torch."""
     from datasets import Dataset
 
     from hcc_datasets import hcc_cut
@@ -59,7 +59,10 @@ def statistic_against_cutter(rows: list[dict], count: int) -> dict[str, float]:
 
 
 def text_growth() -> float:
-    """The worst growth in time of parsing and cues when hostile text gets ten times as long. Quadratic would be 100."""
+    """Return the worst slowdown of parsing and text features when awkward text gets ten times as long.
+
+    Linear time gives 10, and quadratic time gives 100.
+    """
     names = load_cutter(None).config.cues
 
     def read(unit: str, repeats: int) -> None:
@@ -75,7 +78,10 @@ def text_growth() -> float:
 
 
 def text_alone(rows: list[dict]) -> dict[str, int]:
-    """Tokens a second of each step on one core. Run in a process of its own, before the tokenizer starts threads."""
+    """Measure each step's tokens per second on one core.
+
+    Run this in a fresh process, before the tokenizer starts its threads.
+    """
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     config, traces = load_cutter(None).config, pick_traces(rows, 300)
     encode = partial(tokenize, load_tokenizer(config), [t.question for t in traces], [t.pieces() for t in traces])

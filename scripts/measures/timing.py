@@ -1,4 +1,4 @@
-"""Clocks, peaks and the choice of traces."""
+"""Helpers that measure time and peak memory, and choose the traces to measure on."""
 
 import random
 import resource
