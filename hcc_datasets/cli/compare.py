@@ -72,8 +72,8 @@ def experiment(
 ) -> None:
     """Run a whole experiment, from the corpus to a table of results.
 
-    Builds each variant (arm) of the corpus, fine-tunes a student model on it, then evaluates and compares the
-    students. Resumes after an interruption.
+    Builds each variant (arm) of the corpus, fine-tunes a student model on it,
+    then evaluates and compares the students. Resumes after an interruption.
     """
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.pipeline import check_options, commands

@@ -25,8 +25,8 @@ def label(
 ) -> None:
     """Ask a large model to label where each trace's answer is settled.
 
-    That model, called the editor, runs on an OpenAI-compatible server. The labels are the input of `hcc train`.
-    Resumes after an interruption.
+    That model, called the editor, runs on an OpenAI-compatible server. The labels
+    are the input of `hcc train`. Resumes after an interruption.
     """
     from hcc_datasets.labelling.editor import Editor
     from hcc_datasets.labelling.labels import LABELS

@@ -157,8 +157,8 @@ def grpo(
 ) -> None:
     """Train a student model further with reinforcement learning (GRPO).
 
-    The reward is a correct final answer. Checkpoints are kept, so that you can compare them. Resumes after an
-    interruption.
+    The reward is a correct final answer. Checkpoints are kept, so that you can
+    compare them. Resumes after an interruption.
     """
     require("experiments", "trl", "math_verify")
     from hcc_datasets.experiments.problems import usable_problems

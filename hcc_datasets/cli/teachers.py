@@ -168,9 +168,10 @@ def screen(
 ) -> None:
     """Measure how much more often a teacher states the answer early when it is shown the answer.
 
-    The answer-first rate (AFR) is the share of traces whose answer appears in the first fifth of the reasoning. ΔAFR
-    is that rate with the answer shown, minus the rate without. It gives a rough prediction of the accuracy that a
-    student loses by training on traces written with the answer shown (Lee et al.).
+    The answer-first rate (AFR) is the share of traces whose answer appears in the
+    first fifth of the reasoning. ΔAFR is that rate with the answer shown, minus
+    the rate without. It gives a rough prediction of the accuracy that a student
+    loses by training on traces written with the answer shown (Lee et al.).
 
     Give either --blind and --leaked, or problems with --server and --model.
     """

@@ -123,8 +123,8 @@ def train(
 ) -> None:
     """Train a cutter on labelled traces, and calibrate its risk setting.
 
-    If the cutter reads a language model (a backbone), the hidden states are cached, so an interrupted run does not
-    compute them again.
+    If the cutter reads a language model (a backbone), the hidden states are
+    cached, so an interrupted run does not compute them again.
     """
     if not recalibrate:
         require("train", "accelerate")
