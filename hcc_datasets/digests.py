@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
 
 def digest_of(texts: Iterable[str]) -> str:
@@ -18,3 +19,11 @@ def seed_of(key: str, seed: int) -> int:
 def shuffled(names: Iterable[str], salt: str = "") -> list[str]:
     """Return `names` in a random order that depends only on the names and on `salt`."""
     return sorted(names, key=lambda name: hashlib.sha256(f"{salt}{name}".encode()).digest())
+
+
+def file_digest(path: str | Path) -> str:
+    found = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            found.update(block)
+    return found.hexdigest()

@@ -47,16 +47,24 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
     return Estimate(value, *map(float, np.quantile(drawn, [0.025, 0.975]))) if len(drawn) else Estimate(value)
 
 
-def mean(values: np.ndarray | Sequence[float]) -> Estimate:
-    """Return the mean of the values that are not NaN, with Student's t interval."""
+def mean(values: np.ndarray | Sequence[float], *, lowest: float = -math.inf, highest: float = math.inf) -> Estimate:
+    """Return the mean of the values that are not NaN, with Student's interval kept within their range."""
     values = np.asarray(values, dtype=float)
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return Estimate(*map(float, values))
     centre, reach = float(values.mean()), float(stats.sem(values) * stats.t.ppf(0.975, len(values) - 1))
-    return Estimate(centre, centre - reach, centre + reach)
+    return Estimate(centre, max(lowest, centre - reach), min(highest, centre + reach))
 
 
 def ratio(parts: np.ndarray | list[int], wholes: np.ndarray | list[int]) -> Estimate:
     """Return the sum of `parts` divided by the sum of `wholes`, with a bootstrap interval."""
     return bootstrap(lambda part, whole: part.sum() / whole.sum(), np.asarray(parts), np.asarray(wholes))
+
+
+def rate(values: np.ndarray) -> Estimate:
+    """Return the mean with its interval.
+
+    If every value is 0 or 1, use Wilson's interval, because a bootstrap of all zeros would have no width.
+    """
+    return share(int(values.sum()), len(values)) if np.isin(values, (0, 1)).all() else bootstrap(np.mean, values)

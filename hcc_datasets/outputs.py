@@ -57,7 +57,7 @@ def claim(folder: Path, command: str, settings: Mapping[str, Any]) -> None:
 def read_run(folder: Path) -> dict[str, Any]:
     try:
         stored = json.loads((folder / RUN).read_bytes())
-        is_later = stored["hcc_format_version"] > FORMAT_VERSION and stored["command"]
+        is_later = bool(stored["command"]) and stored["hcc_format_version"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError):
         raise HCCError(f"{folder} has no readable {RUN}, so it is not an output of hcc. Give another folder.") from None
     if is_later:

@@ -262,3 +262,51 @@ CORPORA = {
 
 def read(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def typed(kind, text, key="text"):
+    return {"type": kind, key: text}
+
+
+def batch_output(message):
+    return {"status_code": 200, "body": {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}}
+
+
+CORPORA |= {
+    "typed parts": Corpus(
+        lambda text: {
+            "messages": [
+                turn("user", [typed("text", QUESTION, "value")]),
+                turn("assistant", [typed("reasoning", text, "value"), typed("text", REPLY, "value")]),
+            ]
+        },
+        "messages[1].content[0].value",
+    ),
+    "preference pairs": Corpus(
+        lambda text: {
+            "conversations": sharegpt("")[:1],
+            "chosen": sharegpt(think(text))[1],
+            "rejected": sharegpt(think(other(text)))[1],
+        },
+        "chosen.value",
+    ),
+    "OpenAI batch output": Corpus(
+        lambda text: {"question": QUESTION, "response": batch_output(turn("assistant", REPLY, reasoning_content=text))},
+        "response.body.choices[0].message.reasoning_content",
+    ),
+    "Responses API": Corpus(
+        lambda text: {
+            "input": [turn("user", [typed("input_text", QUESTION)])],
+            "output": [
+                {"type": "reasoning", "role": None, "content": [typed("reasoning_text", text)]},
+                {"type": "message", "role": "assistant", "content": [typed("output_text", REPLY)]},
+            ],
+        },
+        "output[0].content[0].text",
+    ),
+    "a chat in a JSON string": Corpus(lambda text: {"messages": json.dumps(chat(think(text)))}, "messages[1].content"),
+    "HuatuoGPT-o1": Corpus(lambda text: {"Question": QUESTION, "Complex_CoT": text, "Response": REPLY}, "Complex_CoT"),
+    "prefixed columns": Corpus(
+        lambda text: {"prompt": QUESTION, "r1_thinking": text, "r1_answer": REPLY}, "r1_thinking"
+    ),
+}

@@ -1,21 +1,37 @@
-"""As much of the Hub as its real clients need to push and load. It has no Xet and validates no card."""
+"""As much of the Hub as its real clients need to push and load. It has no Xet.
+
+It refuses what the Hub is documented to refuse: an unknown licence, too many files in a folder, an upload past the
+storage limit, and reading a private or gated repository without a token.
+"""
 
 import base64
 import hashlib
 import json
+import posixpath
 import re
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
+
+import yaml
 
 WRITE_TOKEN, READ_TOKEN = "hf_writeToken", "hf_readToken"
 _API = re.compile(r"/api/(dataset|model)s/([^/]+/[^/]+)(?:/([\w-]+)(?:/([^/]+))?(?:/(.*))?)?")
 _FILE = re.compile(r"(?:/(dataset)s)?/([^/]+/[^/]+)/resolve/([^/]+)/(.*)")
 
 
+def card_errors(text):
+    fields = yaml.safe_load(text.split("---")[1]) or {} if text.startswith("---") else {}
+    licence = fields.get("license", "mit")
+    if licence not in ("mit", "apache-2.0", "cc-by-4.0", "cc-by-nc-4.0", "other"):
+        return ['"license" must be one of [apache-2.0, mit, ...]']
+    return ['"license_name" is not allowed'] * ("license_name" in fields and licence != "other")
+
+
 class Repository:
     def __init__(self, private):
-        self.private, self.commits = private, {}
+        self.private, self.gated, self.commits = private, False, {}
         self.commit({})
 
     def commit(self, files):
@@ -28,6 +44,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories, self.blobs = {}, {}
+        self.files_a_folder, self.is_full, self.bytes_read = 10_000, False, 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def files(self, name, kind="dataset"):
@@ -45,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
+            self.server.bytes_read += len(body) * ("/resolve/" in self.path)
             self.wfile.write(body)
 
     def missing(self, what, **headers):
@@ -55,10 +73,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if address.path == "/api/validate-yaml":
-            return self.answer({})
+            errors = card_errors(json.loads(body)["content"])
+            return self.answer({"errors": [{"message": error} for error in errors]}, 400 if errors else 200)
         if address.path == "/api/repos/create":
             return self.create(json.loads(body), token)
         if address.path.endswith("/objects/batch"):
+            if hub.is_full:
+                return self.answer({"error": "Private repository storage limit reached, please upgrade your plan"}, 403)
             objects = json.loads(body)["objects"]
             links = [{**each, "actions": {"upload": {"href": f"{hub.url}/blobs/{each['oid']}"}}} for each in objects]
             return self.answer({"objects": links})
@@ -71,8 +92,14 @@ class _Handler(BaseHTTPRequestHandler):
             action, (kind, name, revision, path) = "resolve", match.groups()
         else:
             return self.missing("Entry")
-        if not (repository := hub.repositories.get((kind or "model", name))):
+        repository, is_known = hub.repositories.get((kind or "model", name)), token in (WRITE_TOKEN, READ_TOKEN)
+        if not repository or (repository.private and not is_known):
             return self.missing("Repo")
+        if repository.gated and not is_known and action == "resolve" and path != "README.md":
+            return self.answer({"error": "Access is restricted"}, 401, {"X-Error-Code": "GatedRepo"})
+        if action == "settings":
+            repository.gated = json.loads(body)["gated"]
+            return self.answer({})
         sha = repository.head if revision in (None, "main") else revision
         if sha not in repository.commits:
             return self.missing("Revision")
@@ -104,6 +131,10 @@ class _Handler(BaseHTTPRequestHandler):
                 files[value["path"]] = self.server.blobs[value["oid"]]
             elif key == "deletedFile":
                 del files[value["path"]]
+        if max(Counter(map(posixpath.dirname, files)).values(), default=0) > self.server.files_a_folder:
+            return self.answer({"error": "Your push was rejected because a directory has too many files."}, 400)
+        if errors := card_errors(files.get("README.md", b"").decode()):
+            return self.answer({"error": errors[0]}, 400)
         repository.commit(files)
         return self.answer({"commitOid": repository.head, "commitUrl": f"{self.server.url}/me/any/commit/0"})
 
@@ -131,4 +162,12 @@ class _Handler(BaseHTTPRequestHandler):
             inside = re.compile(re.escape(f"{path}/" if path else "") + depth)
             return self.answer([entry for entry in entries if inside.fullmatch(entry["path"])])
         siblings = [{"rfilename": file} for file in files]
-        return self.answer({"id": name, "sha": sha, "private": bool(repository.private), "siblings": siblings})
+        return self.answer(
+            {
+                "id": name,
+                "sha": sha,
+                "private": bool(repository.private),
+                "gated": repository.gated,
+                "siblings": siblings,
+            }
+        )

@@ -297,7 +297,7 @@ def test_dropping_in_memory(streaming):
 
 def test_multiple_choice_gets_a_warning(tiny_cutter):
     row = {"question": CHOICE, "response": "<think>The hint says B. Jupiter is large. It is.</think>Answer: B"}
-    with pytest.warns(UserWarning, match="1 of the answer-first rows are multiple choice"):
+    with pytest.warns(UserWarning, match="1 of the rows that either answer-first rule flags are multiple choice"):
         clean_dataset(Dataset.from_list([row]), tiny_cutter, answer_first="excise")
 
 

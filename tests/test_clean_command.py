@@ -9,13 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from corpora import CORPORA, KEPT, WHOLE, jsonl, numbered
 from datasets import ClassLabel, Dataset, DatasetDict, load_dataset
 from huggingface_hub.constants import HF_HOME
 
 from hcc_datasets import Cleaner, clean_dataset, hcc_cut
-from hcc_datasets.corpus import folder as folder_module
 from hcc_datasets.model import HCCModel
 
 pytestmark = pytest.mark.slow
@@ -91,7 +91,7 @@ def test_a_killed_run_goes_on_and_ends_with_the_same_corpus(hcc, command, tmp_pa
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on(hcc, command, expected, monkeypatch):
-    write = folder_module.pq.ParquetWriter.write_table
+    write = pq.ParquetWriter.write_table
 
     def write_until_full(self, table):
         if len(list(Path("out/data").glob("*.parquet"))) == 2:
@@ -99,7 +99,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on(hcc, command, expected, monkey
         write(self, table)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"no room.*same command again"):  # noqa: PT012
-        patch.setattr(folder_module.pq.ParquetWriter, "write_table", write_until_full)
+        patch.setattr(pq.ParquetWriter, "write_table", write_until_full)
         hcc(*command)
     assert "2 of 5 shards" in hcc(*command)
     assert loaded("out") == expected

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from hcc_datasets import Diagnoser, HCCError, corpus_statistics, diagnose, segment
 from hcc_datasets.columns.diagnoser import METRICS, OF_STATES
-from hcc_datasets.model import evaluator
+from hcc_datasets.diagnostics import evaluator
 
 pytestmark = pytest.mark.slow
 

@@ -5,10 +5,11 @@ import math
 
 import evaluate
 import pytest
-from corpora import QUESTION, WHOLE, jsonl, read, think
+from corpora import QUESTION, WHOLE, jsonl, read, think, turn
+from datasets import Dataset
 from fake_server import completion
 
-from hcc_datasets import errors, metric_path
+from hcc_datasets import afr, answer_first_rate, errors, metric_path
 from hcc_datasets.experiments.evaluation.benchmarks import seen_in_training
 from hcc_datasets.experiments.problems import read_problems
 
@@ -36,6 +37,7 @@ def test_each_way_to_fail_is_counted_apart(grade):
     ]
     summary = grade([{"question": f"{QUESTION} ({n})", **row} for n, row in enumerate(rows)])
     counts = {"correct": 2, "wrong": 1, "no_answer": 1, "unfinished": 1, "truncated": 1, "bad_gold": 2, "timeout": 0}
+    counts["grader_error"] = 0
     assert (summary["accuracy"], summary["verdicts"], summary["never_answered"]["value"]) == (2 / 8, counts, 3 / 8)
     assert {level: each["accuracy"]["value"] for level, each in summary["by"]["level"].items()} == {"1": 1, "2": 0}
     assert summary["continuation_rate"]["value"] > 0
@@ -174,3 +176,46 @@ def test_runs_over_different_problems_are_refused(hcc, grade):
         hcc("compare", "a", "b/../a", "--output", "cmp")
     with pytest.raises(SystemExit, match="not a finished output"):
         hcc("compare", "a", "nowhere", "--output", "cmp")
+
+
+RIGHT, WRONG = "<think>Hm.</think>\\boxed{1}", "<think>Hm.</think>\\boxed{2}"
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        lambda texts: {"responses": texts},
+        lambda texts: {"completions": [[turn("assistant", text)] for text in texts]},
+        lambda texts: {"response": {"choices": [{"message": turn("assistant", text)} for text in texts]}},
+    ],
+)
+def test_every_sample_is_graded(grade, samples):
+    rows = [{"gold": "1", **samples([RIGHT, WRONG, WRONG, WRONG])}, {"gold": "1", **samples([WRONG] * 4)}]
+    summary = grade(rows, "--no-continuation")
+    assert (summary["accuracy"], summary["problems"], summary["outputs"]) == (1 / 8, 2, 8)
+    assert {k: each["value"] for k, each in summary["pass_at_k"].items()} == {"1": 1 / 8, "2": 1 / 4, "4": 1 / 2}
+
+
+def test_gold_is_never_graded_against_itself(grade):
+    rows = [{"prompt": "Q", "predict": "\\boxed{2}", "label": RIGHT}]
+    assert grade(rows, "--gold-column", "label", "--no-continuation")["accuracy"] == 0
+    with pytest.raises(SystemExit, match="cannot be both"):
+        grade(rows, "--gold-column", "label", "--response-column", "label")
+
+
+def test_predictions_that_cannot_be_read_are_no_score(grade):
+    with pytest.raises(SystemExit, match=r"No row could be read.*--response-column"):
+        grade([{"question": "Q", "response": None, "text": RIGHT[:3], "gold": "1"}], "--no-continuation")
+
+
+def test_the_interval_of_a_length_is_never_negative(grade):
+    rows = [{"response": "\\boxed{1}" + " " * size, "gold": "1", "completion_tokens": size} for size in (1, 900)]
+    summary = grade(rows, "--no-continuation")
+    assert (summary["tokens"]["low"], summary["characters"]["low"]) == (0, 0)
+
+
+def test_answer_first_columns_that_went_through_json(tmp_path):
+    rows = [{"question": "Q", "response": f"{text}</think>\\boxed{{7}}"} for text in ("7, and here is why.", "Hm.")]
+    Dataset.from_list(rows).map(afr, batched=True).to_json(tmp_path / "afr.jsonl")
+    rates = answer_first_rate(read(tmp_path / "afr.jsonl"))
+    assert (rates.answer_first, rates.without_string) == (1, 1)

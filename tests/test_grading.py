@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -73,6 +74,31 @@ def grader():
         ("\\boxed{\\$18}", "18", "correct"),
         ("\\boxed{(3, \\pi/2)}", "\\left( 3, \\frac{\\pi}{2} \\right)", "correct"),
         ("\\boxed{5}", "\\frac{", "bad_gold"),
+        ("\\boxed{9.1 \\times 10^{-31}}", "1.7 \\times 10^{-27}", "wrong"),
+        ("\\boxed{9.1 \\times 10^{-31} \\text{ kg}}", "9.1e-31", "correct"),
+        ("\\boxed{\\frac{1}{2^{80}}}", "2^{-81}", "wrong"),
+        ("\\boxed{\\frac{1}{2^{80}}}", "2^{-80}", "correct"),
+        ("\\boxed{\\frac{1}{40!}}", "0", "wrong"),
+        ("\\boxed{0}", "10^{-20}", "wrong"),
+        ("\\boxed{x = 2 \\times 10^{-9}}", "3 \\times 10^{-9}", "wrong"),
+        ("\\boxed{(1, 2.0 \\times 10^{-9})}", "(1, 3.0 \\times 10^{-9})", "wrong"),
+        ("\\boxed{0.333333}", "\\frac{1}{3}", "correct"),
+        ("\\boxed{0.33}", "\\frac{1}{3}", "wrong"),
+        ("\\boxed{602 \\cdot 10^{21}}", "6.02E+23", "correct"),
+        ("The answer is 3.2 x 10^-5 metres.", "0.000032", "correct"),
+        ("\\boxed{3.2 × 10⁻⁵}", "3.2e-05", "correct"),
+        ("<think>Hm.</think>It comes to 2.5e3.", "2500", "correct"),
+        ("\\boxed{2e - 1}", "2e-1", "correct"),
+        ("\\boxed{\\infty}", "infinity", "correct"),
+        ("The answer is infinity.", "\\infty", "correct"),
+        ("\\boxed{-\\infty}", "Infinity", "wrong"),
+        ("\\boxed{\\cos^2 x}", "\\cos^2x", "correct"),
+        ("\\boxed{1 + e}", "\\mathrm{e} + 1", "correct"),
+        ("So $x = \\boxed{3}$ or $x = \\boxed{-1}$.", "-1, 3", "correct"),
+        ("First \\boxed{3}. That was wrong, and it is \\boxed{-1}.", "-1, 3", "wrong"),
+        ("The answer is D</s>", "D", "correct"),
+        ("We need \\boxed{a < b}, the last option.\n\nAnswer: D", "D", "correct"),
+        ("It could be \\boxed{D}.\n\nAnswer: A", "D", "wrong"),
         ("\\boxed{5}", None, "bad_gold"),
         (None, "5", "no_answer"),
     ],
@@ -105,4 +131,11 @@ def test_an_endless_comparison_is_a_timeout_and_the_next_one_works():
     grader = Grader(timeout=1)
     assert grader.grade("\\boxed{9^{9^{9^{9}}}}", gold="1.5").value == "timeout"
     grader.timeout = 30
+    assert grader.grade("\\boxed{3/2}", gold="1.5").value == "correct"
+
+
+def test_a_crash_of_the_worker_is_no_timeout(grader):
+    grader.grade("\\boxed{1/2}", gold="0.5")
+    threading.Timer(0.2, grader._process.kill).start()
+    assert grader.grade("\\boxed{9^{9^{9^{9}}}}", gold="1.5").value == "grader_error"
     assert grader.grade("\\boxed{3/2}", gold="1.5").value == "correct"

@@ -18,6 +18,7 @@ from markdown_it import MarkdownIt
 from transformers import AutoModel, AutoModelForCausalLM
 
 from hcc_datasets import HCCCutter, clean_dataset, hcc_cut
+from hcc_datasets.corpus import publishing
 from hcc_datasets.model import HCCModel
 
 pytestmark = pytest.mark.slow
@@ -209,3 +210,60 @@ def test_trl_trains_on_the_cut_text(hcc, tmp_path, tiny_backbone, tokenizer, req
     trained = tokenizer.decode(batches[0][0][batches[0][0] >= 0])
     assert f"{KEPT}\n</think>" in trained
     assert "Alternatively" not in trained
+
+
+@pytest.fixture
+def restricted(hcc, hub, tiny_cutter):
+    """Pushes a source that has a licence file and the terms of a gate."""
+    upload("them/corpus", "train.jsonl", jsonl(ROWS))
+    upload("them/corpus", "LICENSE", "For research only.\n")
+    upload("them/corpus", "README.md", "---\nlicense: other\nextra_gated_prompt: Do not share.\n---\n")
+    return lambda *flags: hcc(
+        "clean", "them/corpus", "--output", "out", "--cutter", tiny_cutter, "--push-to-hub", "me/cut", *flags
+    )
+
+
+@pytest.mark.parametrize(("setting", "value"), [("private", True), ("gated", "manual")])
+def test_a_restricted_source_stays_private_and_keeps_its_terms(restricted, hub, tmp_path, setting, value):
+    setattr(hub.repositories["dataset", "them/corpus"], setting, value)
+    assert f"The source is {setting}, so me/cut is private" in restricted()
+    copy = hub.repositories["dataset", "me/cut"]
+    assert (copy.private, copy.gated) == (True, setting == "gated" and "manual")
+    assert copy.files["LICENSE"] == (tmp_path / "out/LICENSE").read_bytes() == b"For research only.\n"
+    assert DatasetCard(copy.files["README.md"].decode()).data["extra_gated_prompt"] == "Do not share."
+    assert len(on_hub()["train"]) == len(ROWS)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_restricted_source_in_a_public_repository_gets_a_warning(restricted, hub, exists):
+    hub.repositories["dataset", "them/corpus"].gated = "auto"
+    if exists:
+        HfApi().create_repo("me/cut", repo_type="dataset")
+    assert "Warning: The source is gated, and me/cut is public" in restricted(*["--public"] * (not exists))
+    copy = hub.repositories["dataset", "me/cut"]
+    assert (bool(copy.private), copy.gated) == (False, "auto")
+
+
+def test_the_hubs_own_explanation_is_kept(push, hub):
+    hub.is_full = True
+    with pytest.raises(SystemExit, match="storage limit reached") as stop:
+        push(ROWS)
+    assert "token" not in str(stop.value)
+
+
+def test_a_card_that_the_hub_refuses_stops_the_run_before_the_work(hcc, hub, tmp_path):
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/train.jsonl").write_text(jsonl(ROWS))
+    (tmp_path / "source/README.md").write_text("---\nlicense: Free for all\n---\n")
+    with pytest.raises(SystemExit, match=r"refuses the card.*must be one of"):
+        hcc("clean", "source", "--output", "out", "--push-to-hub", "me/cut")
+    assert (hub.files("me/cut"), (tmp_path / "out").exists()) == ({}, False)
+
+
+def test_many_shards_go_to_subfolders_and_replace_what_was_there(push, hub, monkeypatch):
+    hub.files_a_folder = 3
+    monkeypatch.setattr(publishing, "SHARDS_A_FOLDER", 3)
+    for rows, size in ((ROWS[:2], 1), (ROWS, 1), (ROWS[3:], 1), (ROWS[:1], 5)):
+        pushed = push(rows, "--shard-size", size)
+        assert on_hub() == {"train": pushed}
+        assert sum(name.startswith("data/") for name in hub.files("me/cut")) == len(rows)

@@ -6,6 +6,7 @@ from datasets import Dataset
 
 from hcc_datasets import HCCError, Segmenter, hcc_cut, segment
 from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.gold import describe_columns
 from hcc_datasets.rows import spell
 
 
@@ -83,13 +84,12 @@ def test_what_was_detected_is_said():
         ({"response": ["r"]}, "no question among.*question_column="),
         ({"question": ["q"], "Response": ["r"], "RESPONSE": ["r"]}, "could each be the response"),
         ({"messages": [[{"who": "human", "said": "q"}]]}, "'role' and a 'content'"),
-        ({"messages": ['[{"role": "user", "content": "q"}]']}, "json.loads"),
         ({"question": "q", "response": "r"}, "batched=True"),
         ({"question": None, "response": None}, "batched=True"),
         ({"messages": [turn("user", "q")]}, "batched=True"),
     ],
 )
-def test_a_source_that_cannot_be_read_names_the_mend(batch, message):
+def test_a_source_that_cannot_be_read_names_the_fix(batch, message):
     with pytest.raises(HCCError, match=message):
         hcc_cut(batch)
 
@@ -101,3 +101,21 @@ def test_a_named_column_must_exist():
 
 def test_an_empty_batch_gives_empty_columns():
     assert hcc_cut({"question": [], "response": []})["hcc_status"] == []
+
+
+@pytest.mark.parametrize("column", ["r1_trace", "teacher"])
+def test_a_row_reads_the_same_alone_and_beside_others(column):
+    row = {"question": QUESTION, "answer": "42", "solution": f"{WHOLE} {REPLY}"}
+    ds = Dataset.from_list([{**row, column: None}, {**row, column: think(WHOLE)}, {**row, column: ""}])
+    for size in (1, 3):
+        assert ds.map(hcc_cut, batched=True, batch_size=size)["hcc_status"][:] == ["missing", "cut", "empty"]
+
+
+def test_a_failed_request_in_a_batch_file_is_missing():
+    row = {"question": QUESTION, "response": {"status_code": 500, "body": {"error": {"message": "Busy"}}}}
+    assert main(row).parse().value == "missing"
+
+
+def test_an_answer_column_beside_a_whole_response_is_gold():
+    row = {"question": QUESTION, "cot": think(WHOLE), "answer": "42"}
+    assert describe_columns(Columns().detect([row]), [row]).endswith("questions in question; gold answers in answer")

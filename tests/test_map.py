@@ -204,7 +204,7 @@ def test_the_papers_decision_takes_the_likeliest_sentence(ds):
     [
         ({"risk": 5}, "For 5%, give 0.05"),
         ({"risk": math.nan}, "above 0 and below 1"),
-        ({"risk": 1e-6}, "cannot vouch.*Give a risk of"),
+        ({"risk": 1e-6}, "too few labelled traces.*Give a risk of"),
         ({"risk": 0.1, "decision": "most_likely"}, "takes no account of risk"),
         ({"decision": "best"}, "'risk' or 'most_likely'"),
         ({"dtype": "int3"}, "float32"),

@@ -64,7 +64,8 @@ def test_the_text_rooms_and_the_command_load_no_torch():
     paths = [path for room in (*WITHOUT_TORCH, "cli") for path in (PACKAGE / room).rglob("*.py")]
     modules = [".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in paths]
     code = f"import sys, {', '.join(modules)}; from hcc_datasets import afr, segment; "
-    code += "batch = {'question': ['Q'], 'response': ['A. B.</think>5']}; afr(batch); segment(batch); print('torch' in sys.modules)"
+    code += "batch = {'question': ['Q'], 'response': ['A. B.</think>5']}; afr(batch); segment(batch); "
+    code += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -19,7 +19,7 @@ from hcc_datasets import HCCError
 from hcc_datasets.columns.batches import to_rows
 from hcc_datasets.layouts.arrow import to_array
 from hcc_datasets.sources import files
-from hcc_datasets.sources.column_types import arrow_type, conform, is_mixed, widen
+from hcc_datasets.sources.column_types import arrow_type, conform, is_mixed, widen, with_huge_numbers_as_text
 from hcc_datasets.sources.finding import find_source
 from hcc_datasets.sources.reading import Corpus
 
@@ -38,9 +38,9 @@ def table(delimiter=","):
     return text.getvalue().encode()
 
 
-def parquet():
+def parquet(rows=None):
     data = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(ROWS), data)
+    pq.write_table(rows or pa.Table.from_pylist(ROWS), data)
     return data.getvalue()
 
 
@@ -58,6 +58,12 @@ SAVED = {
     "clean.csv": table(),
     "excel [1].csv": b"\xef\xbb\xbf" + table(";") + b";;;\r\n\r\n",
     "tabs.tsv.gz": gzip.compress(table("\t")),
+    "title.csv": b"My corpus, second draft\nExported on Monday\n\n" + table(),
+    "padded title.csv": b"My corpus;;;\r\n;;;\r\n" + table(";"),
+    "hint.csv": b"sep=|\r\n" + table("|"),
+    "old mac.csv": table().replace(b"\r\n", b"\r"),
+    "tabs.csv": table("\t"),
+    "commas.tsv": table(),
     "a.parquet": parquet(),
     "a.parquet.gz": gzip.compress(parquet()),
 }
@@ -72,14 +78,19 @@ def test_a_file_gives_the_clean_files_rows(tmp_path, name):
 BROKEN = {
     "cut-off.jsonl": (LINES + b'\n{"id": 3, "que', "line 5 is not JSON"),
     "comma.json": (b'[\n{"a": 1},\n]', "line 3 is not JSON"),
-    "deep.jsonl": (b'{"a":' + b"[" * 100_000, "line 1 is not JSON"),
+    "deep.jsonl": (b'{"a":' + b"[" * 100_000, "line 1 nests"),
     "number.jsonl": (LINES + b"7\n", "line 4 is not a JSON object"),
     "latin.jsonl": (LINES + b'{"question": "caf\xe9"}', "line 4 is not UTF-8"),
     "utf-16.csv": (table().decode().encode("utf-16"), "line 1 is not UTF-8"),
     "surrogate.jsonl": (LINES + b'{"response": "\\ud83d"}', "line 4 has half of a surrogate"),
     "empty.jsonl": (b"\n", "has no rows"),
     "header.csv": (b"question,response\n", "has no rows"),
-    "title.csv": (b"My corpus\n" + table(), "line 2 is not a CSV row.*first line must name"),
+    "ragged.csv": (table() + b"1,2\n", "is not a CSV row.*2 cells and the header has 4"),
+    "nested.jsonl": (b'{"a":' + b"[" * 33 + b"]" * 33 + b"}", "line 1 nests .* more than 32 levels"),
+    "nested-objects.jsonl": (b'{"a":' * 600 + b"1" + b"}" * 600, "line 1 nests .* more than 32 levels"),
+    "key.jsonl": (b'{"meta": {"a\\ud83d": 1}}', "half of a surrogate"),
+    "nul.jsonl": (b'{"meta": [{"a\\u0000b": 1}]}', "NUL character"),
+    "twice.parquet": (parquet(pa.table([[1], [2]], names=["x", "x"])), "column 'x' twice"),
     "twice.csv": (b"a,a\n1,2\n", "column 'a' twice"),
     "quote.csv": (b'a,b\n1,2\n3,"four\nfive\n', "line 3 is not a CSV row"),
     "short.jsonl.gz": (gzip.compress(LINES)[:-20], "cannot be read"),
@@ -122,6 +133,25 @@ def test_csv_cells_are_typed_only_where_nothing_is_lost(tmp_path):
     ]
 
 
+def test_commas_in_the_header_of_a_tsv_file(tmp_path):
+    (tmp_path / "a.tsv").write_text("question\tnotes, by, date, place\nWhy?\tnone\n")
+    assert read(tmp_path / "a.tsv")["train"] == [{"question": "Why?", "notes, by, date, place": "none"}]
+
+
+def test_csv_numbers_come_back_as_they_were_written(tmp_path):
+    (tmp_path / "a.csv").write_text("gold,share,note\n42,0.5,a\n0.5,1.0,b\n7,2.25,c\n")
+    rows = read(tmp_path / "a.csv")["train"]
+    assert [(row["gold"], row["share"]) for row in rows] == [("42", 0.5), ("0.5", 1.0), ("7", 2.25)]
+
+
+def test_a_folder_whose_name_is_a_pattern(tmp_path):
+    (tmp_path / "data[1]").mkdir()
+    (tmp_path / "data[1]/train.jsonl").write_bytes(LINES)
+    with pytest.raises(HCCError, match="Rename the folder, or give its files"):
+        read(tmp_path / "data[1]")
+    assert read(tmp_path / "data[1]/train.jsonl") == {"train": ROWS}
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.sampled_from(["", "025", "[1]"])
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner)
@@ -137,7 +167,7 @@ def test_any_json_values_survive_parquet(values):
     data = io.BytesIO()
     pq.write_table(pa.table({"x": to_array(expected, arrow_type(kind)), "id": range(len(values))}), data)
     assert [row["x"] for row in to_rows(pq.read_table(data))] == expected
-    assert is_mixed(kind) or expected == values
+    assert is_mixed(kind) or expected == with_huge_numbers_as_text(values)
 
 
 def test_a_folder_has_splits_and_says_which_files_it_leaves_out(tmp_path):

@@ -193,7 +193,7 @@ def test_a_bad_label_names_its_line(tmp_path, line, message):
         (["labels.jsonl", "--layers", 31], "has 30 layers"),
         (["labels.jsonl", "--backbone", "."], "could not be loaded"),
         (["labels.jsonl", "--calibration", "labels.jsonl"], "none is left to train on"),
-        (["labels.jsonl", "--output", "."], "not an empty folder"),
+        (["labels.jsonl", "--output", "."], "holds other files"),
         (["labels.jsonl", "--output", "labels.jsonl/cutter"], "cannot be written"),
         (["labels.jsonl"], "at least 19 calibration traces"),
     ],

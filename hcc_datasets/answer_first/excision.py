@@ -7,8 +7,9 @@ from hcc_datasets.answer_first.given_model import with_lead_in
 from hcc_datasets.answer_first.statistic import Position
 from hcc_datasets.errors import HCCError
 from hcc_datasets.traces.answers.statements import Target
-from hcc_datasets.traces.deletion import delete_spans, with_gap
+from hcc_datasets.traces.deletion import delete_spans, holds_markup, with_gap
 from hcc_datasets.traces.spans import Span
+from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
 RULES = ("given", "first_line")
@@ -19,7 +20,14 @@ class Excision(NamedTuple):
     """The sentence with the given answer. It is reported under either rule."""
     is_flagged: bool = False
     deleted: Span | None = None
-    """The text to delete. It is None even for a flagged row if that would lose its only answer or all its reasoning."""
+    """None, even if flagged, where deleting would take markup, the row's only answer or all of its reasoning."""
+    is_markup: bool = False
+
+    @property
+    def status(self) -> Status:
+        if self.deleted or not self.is_flagged:
+            return Status.EXCISED if self.deleted else Status.UNCHANGED
+        return Status.UNKNOWN_MARKUP if self.is_markup else Status.ONLY_ANSWER
 
 
 def check_rule(rule: str) -> str:
@@ -40,8 +48,10 @@ def excise(trace: Trace, position: Position, gold: str, rule: str) -> Excision:
         flagged = None if index is None else with_lead_in(trace, index)
     else:
         flagged = _line(trace, position.match) if position.is_first else None
-    is_safe = flagged and _answer_survives(trace, flagged, gold)
-    return Excision(given, bool(flagged), with_gap(trace, flagged) if flagged and is_safe else None)
+    deleted = with_gap(trace, flagged) if flagged else None
+    is_markup = bool(deleted and holds_markup(trace.response, deleted))
+    is_safe = flagged and not is_markup and _answer_survives(trace, flagged, gold)
+    return Excision(given, bool(flagged), deleted if is_safe else None, is_markup)
 
 
 def _line(trace: Trace, match: Span | None) -> Span | None:

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from hcc_datasets import HCCError, __version__
+from hcc_datasets import __version__
 from hcc_datasets.cli.audit import audit
 from hcc_datasets.cli.clean import clean
 from hcc_datasets.cli.compare import compare, experiment
@@ -18,6 +18,7 @@ from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.students import arms, grpo, sft
 from hcc_datasets.cli.teachers import generate, screen
 from hcc_datasets.cli.train import train
+from hcc_datasets.errors import HCCError
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Clean a corpus": {"audit": audit, "clean": clean},

@@ -1,6 +1,7 @@
 """`hcc audit`: report on a sample of a corpus without changing it."""
 
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,6 +93,7 @@ def audit(
     from hcc_datasets.columns.diagnoser import Diagnoser
     from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.manifest import as_flags
+    from hcc_datasets.layouts.detection import check_readable
     from hcc_datasets.report.page import REPORT, write_report
     from hcc_datasets.report.survey import Surveyor
 
@@ -133,5 +135,8 @@ def audit(
     command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags(chosen)])
     main = surveyor_of(corpora[0])
     surveys = [main.survey(corpora[0]), *(surveyor_of(corpus).survey(corpus) for corpus in corpora[1:])]
+    for survey in surveys:
+        typer.echo(f"Found {survey.rows:,} rows in {survey.name}, with {survey.layout}.")
+    check_readable(Counter(case.cut.status for case in surveys[0].cases))
     typer.echo("\n".join(write_report(surveys, main, output, command=command)))
     typer.echo(f"Open {output / REPORT} to see the traces.")

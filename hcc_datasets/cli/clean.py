@@ -1,6 +1,5 @@
 """`hcc clean`: cut every trace of a corpus and write the result to a folder."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -93,7 +92,7 @@ def clean(
         int | None,
         typer.Option(
             min=0,
-            help="The number of this process, counted from 0. By default, $RANK.",
+            help="The number of this process, counted from 0. By default, $RANK or $SLURM_PROCID.",
             rich_help_panel="Several processes",
         ),
     ] = None,
@@ -101,7 +100,7 @@ def clean(
         int | None,
         typer.Option(
             min=1,
-            help="How many processes share the work and the output folder. By default, $WORLD_SIZE.",
+            help="How many processes share the work and the output folder. By default, $WORLD_SIZE or $SLURM_NTASKS.",
             rich_help_panel="Several processes",
         ),
     ] = None,
@@ -114,14 +113,26 @@ def clean(
         ),
     ] = None,
     private: flags.Private = False,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public",
+            help="Create the Hub repository as public even if the source is private or gated.",
+            rich_help_panel="Hub",
+        ),
+    ] = False,
 ) -> None:
     """Cut every trace of a corpus after its answer is settled.
 
     Writes Parquet files with the source's columns and row order. Resumes after an interruption.
     """
-    if private and not push_to_hub:
-        raise HCCError("--private only applies to an upload. Add --push-to-hub REPO, or leave --private out.")
-    ranks = _ranks(rank, world_size)
+    visibility = "private" if private else "public" if public else None
+    if private and public:
+        raise HCCError("--private and --public contradict each other. Give one of them.")
+    if visibility and not push_to_hub:
+        raise HCCError(
+            f"--{visibility} only applies to an upload. Add --push-to-hub REPO, or leave --{visibility} out."
+        )
 
     from hcc_datasets.sources.finding import find_source
 
@@ -134,6 +145,7 @@ def clean(
     from hcc_datasets.corpus.run import Job
     from hcc_datasets.corpus.shards import Worker
 
+    worker = Worker.of(rank, world_size)
     earlier = Folder.open_finished(reuse) if reuse else None
     settings = Settings(
         risk=risk,
@@ -153,20 +165,9 @@ def clean(
         limit=limit,
         shard_size=shard_size or (earlier.manifest.options if earlier else Settings()).shard_size,
     )
-    if ranks[1] == 1 and not device and torch.cuda.device_count() > 1:
+    if worker.world_size == 1 and not device and torch.cuda.device_count() > 1:
         typer.echo("This run uses one GPU. To use all of them, run `accelerate launch -m hcc_datasets clean ...`.")
     hardware = {"device": device, "token_budget": token_budget}
     Job(
-        found, output, settings, cutter, hardware, streaming, earlier, push_to_hub, private, Worker(*ranks), typer.echo
+        found, output, settings, cutter, hardware, streaming, earlier, push_to_hub, visibility, worker, typer.echo
     ).run()
-
-
-def _ranks(rank: int | None, world_size: int | None) -> tuple[int, int, int]:
-    """Return this process's rank, the number of processes, and its rank on this machine."""
-    if rank is None and world_size is None and {"RANK", "WORLD_SIZE"} <= os.environ.keys():
-        rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    only_one_is_set = (rank is None) != (world_size is None)
-    is_out_of_range = (rank or 0) >= (world_size or 1)
-    if only_one_is_set or is_out_of_range:
-        raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
-    return rank or 0, world_size or 1, int(os.environ.get("LOCAL_RANK", rank or 0))

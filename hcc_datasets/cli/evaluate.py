@@ -118,7 +118,7 @@ def evaluate(
         known, config=config, splits=split or (), revision=revision, only=only, limit=limit
     )
     job = evaluation.Evaluation(
-        output, name or public_name(source) or "", code or known.code, evalplus_results, training_data
+        output, name or public_name(source) or "", code or known.code, evalplus_results, training_data, typer.echo
     )
     if model:
         sampling = Sampling(temperature, top_p, top_k, max_tokens)
@@ -129,7 +129,7 @@ def evaluate(
         asked = evaluation.Asked(model, sampling, samples, system, seed, is_local=not server)
         outputs = job.generate(rows, asked, answerer, question_column=question_column, gold_column=gold_column)
     else:
-        outputs = job.read(rows, Columns.of(question_column, response_column), gold_column)
+        outputs = job.read(rows, Columns.of(question_column, response_column, gold_column=gold_column))
     lines = job.score(outputs, {"model": cutter, "device": device} if continuation else None)
     typer.echo("\n".join(lines))
     flags.warn(job.warnings)

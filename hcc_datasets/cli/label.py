@@ -37,7 +37,7 @@ def label(
 
     client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
-    examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column))
+    examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column), typer.echo)
     summary = Editor(client, Sampling(max_tokens=max_tokens), concurrency).label(examples, output)
     typer.echo(f"Rows: {counted(summary['rows'] + left_out)}. The labels are in {output / LABELS}.")
     typer.echo(flags.tokens_used(summary))

@@ -77,8 +77,8 @@ def arms(
     grader = Grader() if only_correct else None
     made = HCCCutter(cutter, risk=risk, keep_check=keep_check, device=device)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
-    columns = Columns.of(question_column, response_column, reasoning_column)
-    examples, left_out = read_examples(rows, columns, gold_column)
+    columns = Columns.of(question_column, response_column, reasoning_column, gold_column=gold_column)
+    examples, left_out = read_examples(rows, columns, typer.echo)
     if grader:
         examples = correct_ones(examples, grader, left_out)
     if student:
@@ -129,7 +129,7 @@ def sft(
     if not (student := model or settings.get("student")):
         raise HCCError("The recipe does not name a student model to fine-tune. Give --model.")
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
-    examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column))
+    examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column), typer.echo)
 
     from hcc_datasets.experiments.students.sft import fine_tune
 
@@ -169,8 +169,7 @@ def grpo(
     rows = list(
         read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     )
-    problems, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
-    flags.warn(notes)
+    problems = usable_problems(rows, typer.echo, question_column=question_column, gold_column=gold_column)
 
     from hcc_datasets.experiments.students.grpo import reinforce
 

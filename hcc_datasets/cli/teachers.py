@@ -108,10 +108,14 @@ def generate(
     shows_the_answer = arms != ["blind"] or rescue
     grades_against_gold = not (code or check or verdicts)
     needs_gold = shows_the_answer or grades_against_gold
-    problems, notes = usable_problems(
-        list(rows), question_column=question_column, gold_column=gold_column, code=code, needs_gold=needs_gold
+    problems = usable_problems(
+        list(rows),
+        typer.echo,
+        question_column=question_column,
+        gold_column=gold_column,
+        code=code,
+        needs_gold=needs_gold,
     )
-    flags.warn(notes)
     sampling = Sampling(temperature, top_p, top_k, max_tokens)
     teacher = generation.Teacher(client, sampling, samples, system, code, seed, concurrency)
     summary = generation.generate(problems, teacher, output, arms=arms, rescue=rescue, check=judge)
@@ -186,14 +190,13 @@ def screen(
     if blind and leaked and not (problems or server):
         columns = {"question_column": question_column, "response_column": response_column, "gold_column": gold_column}
         measurer = AnswerFirst(answer=answer or "gold", statistic_only=True, **columns)  # type: ignore[arg-type]
-        arms = screening.read_arms([blind, leaked], measurer)
+        arms = screening.read_arms([blind, leaked], measurer, typer.echo)
     elif problems and server and model and not (blind or leaked):
         client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
         rows = list(read_rows(problems, usual_split="train", config=config, splits=split or (), limit=limit))
         sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
         teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)
-        asked, notes = usable_problems(rows, question_column=question_column, gold_column=gold_column)
-        flags.warn(notes)
+        asked = usable_problems(rows, typer.echo, question_column=question_column, gold_column=gold_column)
         arms, unfinished = screening.sample_arms(
             teacher, asked, output, AnswerFirst(answer=answer or "box", statistic_only=True)
         )

@@ -11,9 +11,10 @@ from hcc_datasets.answer_first.given import first_statement
 from hcc_datasets.answer_first.statistic import FRAGMENT, Position, echoes_early, published_position
 from hcc_datasets.columns.batches import Batch, Versioned, to_rows, with_columns
 from hcc_datasets.errors import HCCError
-from hcc_datasets.layouts.detection import Columns, Layout
+from hcc_datasets.layouts.detection import Columns
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import find_gold, find_program
+from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, is_text
 from hcc_datasets.traces.answers.statements import Target
 from hcc_datasets.traces.deletion import delete_spans
@@ -73,7 +74,7 @@ class AnswerFirst(Versioned):
             raise HCCError(f"fragment must be a number of characters, {_SHORTEST_FRAGMENT} or more, not {fragment!r}.")
         self.answer, self.rule, self.statistic_only = answer, check_rule(rule), statistic_only
         self.fragment, self.gold_column, self.reference_column = fragment, gold_column, reference_column
-        self.columns = Columns.of(question_column, response_column, reasoning_column, trace_index)
+        self.columns = Columns.of(question_column, response_column, reasoning_column, trace_index, gold_column)
 
     @property
     def features(self) -> Features:
@@ -111,15 +112,15 @@ class AnswerFirst(Versioned):
         return statistic | dict(zip(_REPAIR, self._repair(exchange, position, gold), strict=True))
 
     def _repair(self, exchange: Exchange, position: Position, gold: str) -> tuple[float, bool, int, int, str, str]:
-        if isinstance(trace := exchange.parse(), Status):
+        # A trace that was written with the answer in view often shows no second thoughts.
+        if isinstance(trace := exchange.parse(needs_evidence=False), Status):
             return math.nan, False, -1, -1, str(exchange.response) if is_text(exchange.response) else "", trace.value
         block = trace.parts.block
         statement = first_statement(trace, Target(trace.answer or gold, trace.question))
         offset = trace.sentences[statement.sentence].start - block.start if statement else math.nan
-        given, is_flagged, deleted = excise(trace, position, gold, self.rule)
-        status = Status.EXCISED if deleted else Status.ONLY_ANSWER if is_flagged else Status.UNCHANGED
-        response = delete_spans(trace.response, filter(None, [deleted]))
-        return offset / (block.end - block.start), bool(given), *(given or (-1, -1)), response, status.value
+        excision = excise(trace, position, gold, self.rule)
+        response, given = delete_spans(trace.response, filter(None, [excision.deleted])), excision.given
+        return offset / (block.end - block.start), bool(given), *(given or (-1, -1)), response, excision.status.value
 
 
 afr = AnswerFirst()

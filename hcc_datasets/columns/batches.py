@@ -11,7 +11,7 @@ from datasets import Features
 import hcc_datasets
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.arrow import table_rows, to_array
-from hcc_datasets.layouts.exchanges import is_turn
+from hcc_datasets.layouts.chats import is_turn
 from hcc_datasets.rows import Row, is_list
 
 Batch: TypeAlias = Mapping[str, Any] | pa.Table

@@ -86,7 +86,7 @@ class Cut:
     @classmethod
     def after(cls, last_kept: int, trace: Trace, probabilities: np.ndarray, token_counts: np.ndarray) -> "Cut":
         # The sentences that hold the only answer are never deleted, so move the cut past them.
-        while last_kept + 1 in trace.answer_block:
+        while last_kept + 1 in trace.answer_block or last_kept < trace.earliest_cut:
             last_kept += 1
         deleted = sentences_after(trace, last_kept)
         if not deleted:

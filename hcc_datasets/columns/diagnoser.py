@@ -205,7 +205,7 @@ class Diagnoser:
 
 def _parse(exchange: Exchange) -> Trace | Status:
     """Parse a trace, even one that cannot be cut because it has no answer or only one sentence."""
-    trace = exchange.parse()
+    trace = exchange.read()
     if (
         isinstance(trace, Status)
         and (sentences := exchange.sentences())

@@ -55,7 +55,8 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
 def save_head(model: HCCModel, folder: Path) -> None:
     """Write only the files that `load_cutter` needs: the weights and the config."""
     settings, weights = pack(model)
-    write_bytes(folder / WEIGHTS, weights)
+    if not (folder / WEIGHTS).is_file() or (folder / WEIGHTS).read_bytes() != weights:
+        write_bytes(folder / WEIGHTS, weights)
     write_json(folder / CONFIG, {"model_type": HCCConfig.model_type, **json.loads(settings)})
 
 

@@ -21,8 +21,9 @@ from hcc_datasets.corpus.records import RECORD, Record, stored_spans
 from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader
-from hcc_datasets.layouts.detection import Layout
 from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.gold import describe_columns
+from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.layouts.rewriting import Edit, rewrite
 from hcc_datasets.layouts.selection import Selection
 from hcc_datasets.model import HCCModel
@@ -97,7 +98,7 @@ class Cleaner:
         return fitted
 
     def describe(self, sample: Sequence[Row]) -> str:
-        return self.layout_of(sample).describe(sample)
+        return describe_columns(self.layout_of(sample), sample, self.triage.gold_column)
 
     def warnings_about(self, sample: Sequence[Row]) -> list[str]:
         return token_counts.warnings_about(sample, recounted=self.tokenizer is not None)
@@ -146,7 +147,7 @@ class Cleaner:
             yield self._finish(layout, row, traces, known)
 
     def layout_of(self, rows: Sequence[Row]) -> Layout:
-        return self.layout or self.cutter.columns.detect(rows)
+        return self.layout or replace(self.cutter.columns, gold=self.triage.gold_column).detect(rows)
 
     def cut(self, found: Found, prediction: Prediction | None) -> Cut:
         """Return what to delete from one trace: the text after its conclusion, and any early answer to be excised.

@@ -1,36 +1,34 @@
 """The output folder of `hcc clean`: its shards, their records, and the files that mark a run as unfinished."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+import yaml
 from filelock import FileLock
+from huggingface_hub import DatasetCard
 
 from hcc_datasets.columns.loading import save_head
 from hcc_datasets.corpus import cards
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest
-from hcc_datasets.corpus.records import STORED_RECORD, Record, Tally, upgraded
+from hcc_datasets.corpus.records import Tally
+from hcc_datasets.corpus.shard_files import DATA, DROPPED, LOCKS, RECORDS, Shard
+from hcc_datasets.digests import digest_of, file_digest
 from hcc_datasets.errors import HCCError
 from hcc_datasets.model import HCCModel
-from hcc_datasets.rows import BATCH_ROWS
-from hcc_datasets.sources.finding import UNFINISHED
-from hcc_datasets.storage import PARTIAL, atomically, write_bytes, write_text
+from hcc_datasets.sources.finding import PATTERN_MARKS, UNFINISHED
+from hcc_datasets.sources.reading import Corpus
+from hcc_datasets.storage import PARTIAL, write_bytes, write_text
 from hcc_datasets.traces.status import Status
 
-DATA, RECORDS, DROPPED, PLOT = "data", "records", "dropped", "lengths.png"
+PLOT, CARD = "lengths.png", "README.md"
+# Where an edited card waits while damaged shards are made again.
+_KEPT_CARD = ".README.md"
+_RUN_DIGEST = "hcc-datasets run"
 _LOCK = ".lock"
 _NOT_DONE = "This run has not finished. Run the same `hcc clean` command again to resume from its finished shards.\n"
-
-
-class Shard(NamedTuple):
-    split: str
-    name: str
-    rows: range
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,11 @@ class Folder:
     @classmethod
     def open_finished(cls, path: Path) -> "Folder":
         folder = cls.open(path)
-        if not folder.is_finished:
-            raise HCCError(f"The run in {path} has not finished, so it cannot be reused. Run its command again first.")
+        if not folder.is_finished or not all(shard.is_whole() for shard in folder.shards):
+            raise HCCError(
+                f"The run in {path} has not finished or is damaged, so it cannot be reused. Run its command again "
+                "first."
+            )
         return folder
 
     def check_reuse(self, manifest: Manifest) -> None:
@@ -64,25 +65,41 @@ class Folder:
             raise HCCError(f"{self.path} was made with {'; '.join(differences)}. Give those, or leave --reuse out.")
 
     @classmethod
-    def claim(cls, path: Path, manifest: Manifest, model: HCCModel) -> "Folder":
+    def claim(cls, path: Path, manifest: Manifest) -> "Folder":
         """Start a run in `path`, or join the same run there."""
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK):
             if not (path / MANIFEST).exists():
                 manifest.write(path)
             folder = cls.open(path)
-            if differences := folder.manifest.differences(manifest):
-                raise HCCError(
-                    f"{path} holds a run with {'; '.join(differences)}. "
-                    "Give the same settings to resume it, or another --output."
-                )
-            if not folder.is_finished:
-                folder._mark_unfinished()
-                # A copy of the head (the small trained network) keeps the run usable if the shipped cutter changes.
-                save_head(model, path / CUTTER)
+        if differences := folder.manifest.differences(manifest):
+            raise HCCError(
+                f"{path} holds a run with {'; '.join(differences)}. "
+                "Give the same settings to resume it, or another --output."
+            )
         return folder
 
-    @property
+    def repair(self, shards: Iterable[Shard], corpus: Corpus, model: HCCModel) -> list[Shard]:
+        """Restore the folder's small files, and delete and return those of `shards` that are damaged."""
+        damaged = []
+        for shard in (shard for shard in shards if shard.exists and not shard.is_whole(corpus.schema)):
+            with shard.lock():
+                if shard.exists and not shard.is_whole(corpus.schema):
+                    shard.delete()
+                    damaged.append(shard)
+        with FileLock(self.path / _LOCK):
+            # A copy of the cutter keeps the run usable after the shipped one changes.
+            save_head(model, self.path / CUTTER)
+            for file in corpus.source.licence_files:
+                if not (self.path / file.name).exists():
+                    write_bytes(self.path / file.name, file.read_bytes())
+            if (current := Folder.open(self.path)).is_finished:
+                current._write_card()
+            else:
+                current._mark_unfinished()
+        return damaged
+
+    @cached_property
     def shards(self) -> list[Shard]:
         size, found = self.manifest.options.shard_size, []
         for split, rows in self.manifest.source["splits"].items():
@@ -90,43 +107,13 @@ class Folder:
             digits = max(5, len(str(len(starts))))
             for index, start in enumerate(starts):
                 name = f"{split}-{index:0{digits}}-of-{len(starts):0{digits}}.parquet"
-                found.append(Shard(split, name, range(start, min(start + size, rows))))
+                found.append(Shard(self.path, split, name, range(start, min(start + size, rows))))
         return found
-
-    def has(self, shard: Shard) -> bool:
-        return all((self.path / part / shard.name).exists() for part in (DATA, RECORDS))
 
     @property
     def is_finished(self) -> bool:
         is_marked = self.manifest.totals is not None and not (self.path / UNFINISHED).exists()
-        return is_marked and all(map(self.has, self.shards))
-
-    def write(self, shard: Shard, batches: Iterable[tuple[pa.Table, pa.Table]]) -> None:
-        """Write one shard from `batches`, which are pairs of a table of rows and a table of their records."""
-        with ExitStack() as stack:
-            files = [stack.enter_context(atomically(self.path / part / shard.name)) for part in (DATA, RECORDS)]
-            writers: list[pq.ParquetWriter] = []
-            dropped = []
-            for rows, records in batches:
-                is_dropped = pc.equal(records["status"], Status.DROPPED.value)
-                tables = rows.filter(pc.invert(is_dropped)), records
-                dropped.append(rows.filter(is_dropped))
-                writers = writers or [
-                    stack.enter_context(pq.ParquetWriter(file, table.schema))
-                    for file, table in zip(files, tables, strict=True)
-                ]
-                for writer, table in zip(writers, tables, strict=True):
-                    if table.num_rows:
-                        writer.write_table(table)
-            # Write the dropped rows first, because the shard counts as done as soon as its own files appear.
-            if (aside := pa.concat_tables(dropped)).num_rows:
-                with atomically(self.path / DROPPED / shard.name) as file:
-                    pq.write_table(aside, file)
-
-    def records(self, shard: Shard) -> Iterator[Record]:
-        with pq.ParquetFile(self.path / RECORDS / shard.name) as file:
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                yield from map(upgraded, batch.to_pylist())
+        return is_marked and all(shard.exists for shard in self.shards)
 
     def tally(self, *splits: str) -> Tally:
         """Return the totals of a finished run over `splits`, or over all splits by default."""
@@ -146,46 +133,75 @@ class Folder:
         Return None if shards are missing or the run has already finished, so that only one process gets the folder.
         """
         with FileLock(self.path / _LOCK):
-            if Folder.open(self.path).is_finished or not all(map(self.has, self.shards)):
+            if Folder.open(self.path).is_finished or not all(shard.exists for shard in self.shards):
                 return None
             tallies = {split: Tally() for split in self.manifest.source["splits"]}
             for shard in self.shards:
-                self._upgrade_records(shard)
-                tallies[shard.split] += Tally.of(self.records(shard))
+                shard.upgrade_records()
+                tallies[shard.split] += Tally.of(shard.records())
             totals = {split: tally.to_dict() for split, tally in tallies.items()}
             finished = Folder(self.path, replace(self.manifest, totals=totals))
             finished.manifest.write(self.path)
+            (self.path / CARD).unlink(missing_ok=True)
             finished._write_card()
+            # No process is writing now, since it would be writing a shard that does not exist yet.
+            shutil.rmtree(self.path / LOCKS, ignore_errors=True)
             for partial in self.path.rglob(f".*{PARTIAL}"):
-                partial.unlink()
+                partial.unlink(missing_ok=True)
             (self.path / UNFINISHED).unlink(missing_ok=True)
         return finished
 
-    def _upgrade_records(self, shard: Shard) -> None:
-        """Rewrite a shard's records if they are in an older format, so that all shards share one schema."""
-        if pq.read_schema(self.path / RECORDS / shard.name).names != STORED_RECORD.names:
-            table = pa.Table.from_pylist(list(self.records(shard)), STORED_RECORD)
-            with atomically(self.path / RECORDS / shard.name) as file:
-                pq.write_table(table, file)
-
     def _mark_unfinished(self) -> None:
+        if self.manifest.totals and (self.path / CARD).exists() and not (self.path / UNFINISHED).exists():
+            (self.path / CARD).replace(self.path / _KEPT_CARD)
         write_text(self.path / UNFINISHED, _NOT_DONE)
         # Stop `load_dataset` from loading a partial corpus: point it at a missing file whose name explains why.
         missing = {"train": "UNFINISHED-run-the-same-hcc-clean-command-again.parquet"}
-        write_text(
-            self.path / "README.md", cards.card_text(_NOT_DONE, configs=[cards.config_entry("default", missing)])
-        )
+        write_text(self.path / CARD, cards.card_text(_NOT_DONE, configs=[cards.config_entry("default", missing)]))
 
     def _write_card(self) -> None:
+        """Write the card and its plot, where they are missing.
+
+        Of an existing card, only `configs` is brought up to date.
+        """
         splits, tally = list(self.manifest.source["splits"]), self.tally()
-        write_bytes(self.path / PLOT, cards.length_plot(tally))
+        if not (self.path / PLOT).exists():
+            write_bytes(self.path / PLOT, cards.length_plot(tally))
+        if (self.path / _KEPT_CARD).exists():
+            (self.path / _KEPT_CARD).replace(self.path / CARD)
+        configs = self._configs()
+        try:
+            card = DatasetCard((self.path / CARD).read_text(encoding="utf-8-sig"))
+            if any(entry.get("description") == configs[0]["description"] for entry in card.data["configs"]):
+                return
+            card.data["configs"] = configs
+            write_text(self.path / CARD, str(card))
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError):
+            text = cards.section(
+                self.manifest, splits, tally, title=", ".join(splits), plot=PLOT, records=f"{RECORDS}/"
+            )
+            licence = self.manifest.source["licence"]
+            write_text(self.path / CARD, cards.card_text(text, configs=configs, tags=cards.TAGS, **licence))
+
+    def _configs(self) -> list[dict[str, object]]:
+        """`load_dataset` keys its cache on the folder's name and these entries, so they carry a digest of the run."""
+        splits = list(self.manifest.source["splits"])
+        files = (file_digest(shard.path(RECORDS)) for shard in self.shards)
+        digest = digest_of([file_digest(self.path / MANIFEST), *files])
         with_drops = [split for split in splits if self.tally(split).rows[Status.DROPPED.value]]
         parts = (("default", DATA, self.kept_splits), (RECORDS, RECORDS, splits), (DROPPED, DROPPED, with_drops))
-        configs = [
+        return [
             cards.config_entry(name, {split: f"{part}/{split}-*.parquet" for split in names})
+            | {"description": f"{_RUN_DIGEST} {digest}"}
             for name, part, names in parts
             if names
         ]
-        text = cards.section(self.manifest, splits, tally, title=", ".join(splits), plot=PLOT, records=f"{RECORDS}/")
-        card = cards.card_text(text, configs=configs, tags=cards.TAGS, **self.manifest.source["licence"])
-        write_text(self.path / "README.md", card)
+
+
+def check_loadable(output: Path) -> None:
+    """Refuse a path that `load_dataset` would not read as a folder."""
+    if any(mark in str(output.resolve()) for mark in PATTERN_MARKS) or output.name.endswith(".py"):
+        raise HCCError(
+            f"load_dataset could not open {output.resolve()}, since it reads a path with {' '.join(PATTERN_MARKS)} as "
+            "a pattern and one that ends in .py as a script. Give another --output."
+        )

@@ -40,7 +40,8 @@ def answer_first_rate(rows: Iterable[Row], **options: Any) -> Rates:
     chains = with_string = first = read = given = with_reference = echoes = 0
     for row in _measured(rows, options):
         chains += 1
-        with_string += not math.isnan(row["afr_position"])
+        # JSON has no NaN, so a saved position may have become null.
+        with_string += row["afr_position"] is not None and not math.isnan(row["afr_position"])
         first += bool(row["afr_first"])
         read += row.get("afr_status") in ("unchanged", "excised", "only_answer")
         given += bool(row.get("afr_given"))

@@ -16,7 +16,7 @@ from datasets import Features, List, Value
 
 from hcc_datasets.columns.measured_risk import GroupRisks, describe_groups
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.status import UNREADABLE, Status
 
 Record = dict[str, Any]
 
@@ -155,6 +155,18 @@ class Tally:
                 f"{self.multiple_choice:,} of the rows that either answer-first rule flags are multiple choice. The "
                 "paper found no harm there, so excising or dropping them may gain nothing."
             )
+        if count := self.traces[Status.UNKNOWN_MARKUP.value]:
+            notes.append(
+                f"{count:,} traces were left whole because they hold tags, control tokens or JSON that a cut could "
+                "damage. If that markup separates reasoning from reply, replace it with <think> and </think>."
+            )
+        if self.rows[Status.NO_REASONING.value] and self.rows.keys() <= {Status.NO_REASONING.value, *UNREADABLE}:
+            notes.append(
+                "No row holds a chain of thought, so nothing was cut. Replies and ordinary worked solutions stay "
+                "whole. If a column holds reasoning without tags, name it with --reasoning-column."
+            )
+        if self.rows and self.rows.keys() <= UNREADABLE:
+            notes.append("No row holds a question and a trace as text, so nothing was cut.")
         if self.rows and set(self.rows) == {"not_selected"}:
             notes.append("No row has the values that were selected, so nothing was cut. Check their spelling.")
         return notes

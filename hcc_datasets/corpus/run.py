@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.folder import DROPPED, Folder
+from hcc_datasets.corpus.folder import Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
 from hcc_datasets.corpus.publishing import Destination
+from hcc_datasets.corpus.shard_files import DROPPED
 from hcc_datasets.corpus.shards import Worker, clean_shards
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.outputs import check_output
 from hcc_datasets.sources.finding import Source
 from hcc_datasets.sources.reading import Corpus
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LOADERS = ("json", "csv", "parquet", "arrow", "text", "xml", "pandas", "eval")
 
 
 @dataclass(frozen=True)
@@ -34,27 +37,23 @@ class Job:
     earlier: Folder | None = None
     """A finished run whose probabilities are reused."""
     push_to_hub: str | None = None
-    private: bool = False
+    visibility: str | None = None
+    """Either "private" or "public". By default the repository is private if the source is private or gated."""
     worker: Worker = field(default_factory=Worker)
     say: Callable[[str], None] = print
 
     def run(self) -> None:
         check_output(self.output, marker=MANIFEST, sources=self.source.paths)
+        check_loadable(self.output)
         cleaner = self._make_cleaner()
-        destination = (
-            Destination.open(self.push_to_hub, self.source, private=self.private) if self.push_to_hub else None
-        )
+        destination = Destination.open(self.push_to_hub, self.source, self.visibility) if self.push_to_hub else None
         corpus, cleaner, manifest = self._open_source(cleaner)
         if destination:
             destination.check(corpus.schema, list(corpus.sizes))
+            self._warn(destination.warnings)
         with _explain_full_disk(self.output):
-            folder = Folder.claim(self.output, manifest, cleaner.cutter.model)
-            # The last rank to finish reports and pushes. If the run had already finished, rank 0 does so.
-            finished = folder if folder.is_finished and self.worker.rank == 0 else None
-            if done := sum(map(folder.has, folder.shards)):
-                self.say(f"{done:,} of {len(folder.shards):,} shards are done already.")
-            clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
-            finished = finished or folder.finish()
+            folder = Folder.claim(self.output, manifest)
+            finished = self._clean(corpus, cleaner, folder)
         if not finished:
             rank, world_size = self.worker.rank, self.worker.world_size
             self.say(f"Rank {rank} of {world_size} is done. The last rank to finish completes the folder.")
@@ -62,6 +61,20 @@ class Job:
         self._report(finished)
         if destination:
             self.say(f"Pushed to {destination.push(finished)}.")
+
+    def _clean(self, corpus: Corpus, cleaner: Cleaner, folder: Folder) -> Folder | None:
+        """Write this process's shards. Return the finished folder if this process is the one to report and push it."""
+        if damaged := folder.repair(self.worker.share(folder), corpus, cleaner.cutter.model):
+            self._warn([f"{len(damaged):,} shards, such as {damaged[0].name}, were damaged and are made again."])
+        was_finished = folder.is_finished
+        if done := sum(shard.exists for shard in folder.shards):
+            self.say(f"{done:,} of {len(folder.shards):,} shards are done already.")
+        clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
+        if finished := folder.finish():
+            return finished
+        # The run had finished before, or another copy of this command has just finished it.
+        is_responsible = self.worker.rank == 0 and (was_finished or self.worker.world_size == 1)
+        return Folder.open(folder.path) if is_responsible else None
 
     def _make_cleaner(self) -> Cleaner:
         model = self.cutter or (self.earlier.path / CUTTER if self.earlier else None)
@@ -90,11 +103,14 @@ class Job:
         self._warn(tally.warnings())
         if tally.rows["dropped"]:
             self.say(f"The dropped rows are in {self.output / DROPPED}, unchanged.")
+        check_readable(tally.rows)
         if not folder.kept_splits:
             raise HCCError(
                 "Every row was dropped, so no corpus is left. Try --answer-first excise, in another --output."
             )
-        self.say(f"Open it with load_dataset({str(self.output)!r}).")
+        # A bare name such as "json" or "text" would be taken for one of the library's own loaders.
+        name = f"./{self.output}" if str(self.output) in _LOADERS else str(self.output)
+        self.say(f"Open it with load_dataset({name!r}).")
 
     def _warn(self, notes: Iterable[str]) -> None:
         for note in notes:

@@ -1,9 +1,10 @@
 """Clean one process's share of a corpus's shards."""
 
+import os
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -11,8 +12,10 @@ import pyarrow as pa
 from datasets.utils import tqdm
 
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.folder import Folder, Shard
+from hcc_datasets.corpus.folder import Folder
 from hcc_datasets.corpus.records import STORED_RECORD
+from hcc_datasets.corpus.shard_files import Shard
+from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.arrow import table_rows
 from hcc_datasets.sources.reading import Corpus
 
@@ -22,6 +25,21 @@ class Worker:
     rank: int = 0
     world_size: int = 1
     device_rank: int = 0
+
+    @classmethod
+    def of(cls, rank: int | None, world_size: int | None) -> "Worker":
+        """Take the ranks from the arguments, or else from torchrun, accelerate or Slurm's `srun`."""
+        local_rank = os.environ.get("LOCAL_RANK")
+        if rank is None and world_size is None:
+            if {"RANK", "WORLD_SIZE"} <= os.environ.keys():
+                rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+            elif _is_started_by_srun():
+                rank, world_size = int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_NTASKS"])
+                local_rank = os.environ.get("SLURM_LOCALID")
+        only_one_is_set = (rank is None) != (world_size is None)
+        if only_one_is_set or (rank or 0) >= (world_size or 1):
+            raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
+        return cls(rank or 0, world_size or 1, int(local_rank or rank or 0))
 
     def share(self, folder: Folder) -> list[Shard]:
         return folder.shards[self.rank :: self.world_size]
@@ -44,14 +62,14 @@ class Progress:
 def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worker, earlier: Folder | None) -> None:
     """Clean and write this worker's missing shards. `earlier` is a finished run whose probabilities are reused."""
     share = worker.share(folder)
-    left = [shard for shard in share if not folder.has(shard)]
+    left = [shard for shard in share if not shard.exists]
     if not left:
         return
     total = sum(len(shard.rows) for shard in share)
     progress = Progress(worker, done=total - sum(len(shard.rows) for shard in left), total=total)
 
     def cleaned(shard: Shard, tables: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, pa.Table]]:
-        stored, numbers = earlier.records(shard) if earlier else iter(()), iter(shard.rows)
+        stored, numbers = replace(shard, folder=earlier.path).records() if earlier else iter(()), iter(shard.rows)
         for table in tables:
             rows, results = table_rows(table), []
             for result in cleaner.clean(rows, worker.device_rank, list(islice(stored, len(rows)))):
@@ -63,7 +81,9 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
     with progress.bar:
         for split, shards in groupby(left, lambda shard: shard.split):
             for shard, pieces in groupby(_pieces(corpus, split, list(shards)), itemgetter(0)):
-                folder.write(shard, cleaned(shard, map(itemgetter(1), pieces)))
+                with shard.lock():
+                    if not shard.exists:
+                        shard.write(cleaned(shard, map(itemgetter(1), pieces)))
 
 
 def _pieces(corpus: Corpus, split: str, shards: Sequence[Shard]) -> Iterator[tuple[Shard, pa.Table]]:
@@ -82,3 +102,10 @@ def _pieces(corpus: Corpus, split: str, shards: Sequence[Shard]) -> Iterator[tup
             yield shard, table.slice(first - start, shard.rows.stop - first)
         if start + table.num_rows >= ends[-1]:
             return
+
+
+def _is_started_by_srun() -> bool:
+    """A batch script and an interactive shell get Slurm's task variables too, but there only one task runs."""
+    names = os.environ.keys()
+    is_batch_script = "SLURM_JOB_ID" in names and names.isdisjoint({"SLURM_STEP_ID", "SLURM_STEPID"})
+    return {"SLURM_PROCID", "SLURM_NTASKS"} <= names and not is_batch_script and "SLURM_PTY_PORT" not in names

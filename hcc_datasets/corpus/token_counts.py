@@ -7,8 +7,9 @@ from typing import Any
 
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
-from hcc_datasets.layouts.detection import Layout
-from hcc_datasets.layouts.exchanges import Exchange, turn_texts
+from hcc_datasets.layouts.chats import turn_texts
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, is_list, is_text
 
 # The name of a column that counts tokens, such as "num_tokens" or "token_count".

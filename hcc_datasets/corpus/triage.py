@@ -11,9 +11,9 @@ from hcc_datasets.answer_first.excision import Excision, excise
 from hcc_datasets.answer_first.statistic import Position, published_position
 from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader, Verdict
-from hcc_datasets.layouts.detection import Layout
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import find_gold
+from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.layouts.selection import Selection, is_programming
 from hcc_datasets.rows import Row
 from hcc_datasets.traces.status import Status

@@ -72,8 +72,8 @@ def contrast(rows: list[Parted | None]) -> dict[str, Any]:
         "unusable": len(rows) - len(traces),
         "nothing_removed": len(traces) - len(continuing),
         "continuation_rate": share(len(continuing), len(traces)),
-        "sentence_ratio": mean([1 - trace.kept / trace.sentences for trace in traces]),
-        "tokens": mean([trace.tokens for trace in traces]),
+        "sentence_ratio": mean([1 - trace.kept / trace.sentences for trace in traces], lowest=0, highest=1),
+        "tokens": mean([trace.tokens for trace in traces], lowest=0),
         "metrics": {metric: _of_metric(traces, metric) for metric in (traces[0].values if traces else ())},
     }
 

@@ -1,7 +1,7 @@
 """Read the problems to ask a model, from any source that `hcc clean` reads."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
@@ -9,8 +9,8 @@ from typing import Any
 
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.layouts.detection import CHATS, question_columns
-from hcc_datasets.layouts.exchanges import read_question
+from hcc_datasets.layouts.chats import read_question
+from hcc_datasets.layouts.column_names import CHATS, question_columns
 from hcc_datasets.layouts.gold import find_gold, find_program
 from hcc_datasets.rows import Row, as_text, cell, is_list
 from hcc_datasets.traces.answers.choices import option_letter
@@ -31,11 +31,24 @@ def digest_of_problems(problems: Iterable[Problem]) -> str:
 
 
 def question_of(row: Row, column: str | None = None) -> str:
+    return "\n".join(filter(None, (as_text(read_question(cell(row, name))) for name in _question_columns(row, column))))
+
+
+def _question_columns(row: Row, column: str | None) -> tuple[str, ...]:
     others = (name for name in row if name.strip().lower() in (*CHATS, "text"))
-    columns = (column,) if column else question_columns(list(row)) or tuple(others)[:1]
-    if not columns:
+    if not (columns := (column,) if column else question_columns(list(row)) or tuple(others)[:1]):
         raise HCCError(f"Found no question among the columns {', '.join(row)}. Name it with --question-column.")
-    return "\n".join(filter(None, (as_text(read_question(cell(row, name))) for name in columns)))
+    return columns
+
+
+def describe_problems(
+    rows: Sequence[Row], *, question_column: str | None = None, gold_column: str | None = None, code: bool = False
+) -> str:
+    """Say in a sentence which columns `read_problems` reads."""
+    find = find_program if code else find_gold
+    gold = next(filter(None, (find(row, None, gold_column).column for row in rows)), None)
+    questions = " + ".join(_question_columns(rows[0], question_column))
+    return f"Found {len(rows):,} rows, with questions in {questions}" + (f"; gold answers in {gold}." if gold else ".")
 
 
 def read_problems(
@@ -61,16 +74,17 @@ def read_problems(
     return problems
 
 
-def usable_problems(rows: Sequence[Row], *, needs_gold: bool = True, **options: Any) -> tuple[list[Problem], list[str]]:
-    """Return the problems that have a question and, if needed, a gold answer, and a warning if rows were left out.
-
-    `options` are passed to `read_problems`.
-    """
+def usable_problems(
+    rows: Sequence[Row], say: Callable[[str], None], *, needs_gold: bool = True, **options: Any
+) -> list[Problem]:
+    """Return the problems that have a question and a gold answer, and `say` what was read and what was left out."""
     usable = [problem for problem in read_problems(rows, **options) if problem.gold or not needs_gold]
     if not usable:
         raise HCCError(f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column.")
-    note = f"{len(rows) - len(usable):,} of {len(rows):,} rows lack a question or a gold answer, and are left out."
-    return usable, [note] * (len(usable) < len(rows))
+    say(describe_problems(rows, **options))
+    if lacking := len(rows) - len(usable):
+        say(f"Warning: {lacking:,} of {len(rows):,} rows lack a question or a gold answer, and are left out.")
+    return usable
 
 
 def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
@@ -93,7 +107,7 @@ def with_options(question: str, gold: str, row: Row) -> tuple[str, str]:
     # A gold answer such as "1" can be an index or an option's text. A stored string that equals an option is text.
     is_stored_as_text = not right and isinstance(row.get("answer"), str) and gold in texts
     is_index = gold.isdecimal() and int(gold) < len(texts) and not is_stored_as_text
-    is_option_text = gold in texts and gold not in ascii_uppercase
+    is_option_text = gold in texts and gold not in list(ascii_uppercase)
     index = int(gold) if is_index else texts.index(gold) if is_option_text else None
     listed = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, texts, strict=False))
     return f"{question}\n\n{listed}", gold if index is None else ascii_uppercase[index]

@@ -6,38 +6,30 @@ import re
 import subprocess
 import sys
 import threading
+import time
 import weakref
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
 from hcc_datasets.errors import HCCError, require
+from hcc_datasets.grading.extraction import answers_in
+from hcc_datasets.grading.notation import readings, with_usual_notation
 from hcc_datasets.rows import as_text, is_text
 from hcc_datasets.traces.answers.choices import option_letter
-from hcc_datasets.traces.answers.marked import bare_answer, last_box, last_statement
-from hcc_datasets.traces.delimiters import reply_of
+from hcc_datasets.traces.answers.marked import bare_answer
+from hcc_datasets.traces.delimiters import is_tagged, reply_of
+from hcc_datasets.traces.markup import without_stops
 from hcc_datasets.traces.trace import MAX_CHARACTERS
 
 DEFAULT_TIMEOUT = 5.0
 # A plain decimal, such as "-3.5" or ".5".
 _DECIMAL = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
-# A number that may also have thousands separators or a denominator, such as "1,200" or "3/4".
-_NUMBER = r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|(?<![\w.])\.\d+)(?:/\d+)?"
-# Words that show that the number next to them is only part of the answer, such as "million".
-_MORE = r"(?:pi|sqrt|root of|squared|cubed|hundred|thousand|[mb]illion|dozen|negative|minus|or|and)"
-# A sign that the answer is more than a bare number, such as "3 million" or the "^" of "2^n".
-_IS_A_PART = re.compile(rf"[\\^√π]|\d {_MORE}\b|\b{_MORE}\W{{1,2}}\d")
-# A number followed by an ordinary word, such as "about 42 dollars".
-_LEADING_NUMBER = re.compile(rf"(?:about |exactly )?\\?\$?({_NUMBER})[*$]*[,;]? (?!{_MORE}\b)[a-z]{{2,}}\b")
-# A LaTeX formula, such as "\(x + 1\)". Answer statements arrive without their outer dollar signs, so "x$" matches too.
-_FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]*[^$ ])\$|(?<=\s)\$([^$]+)(?:\$|\Z)")
-# What separates the formulas in a list, such as ", and ".
-_LISTS = re.compile(r",? (?:(?:and|or) )?")
 # A multiple-choice answer, with or without the option's text, such as "B" or "(B) 42".
 _LETTERED = re.compile(r"\(?([A-J])(?:\)?|\) (.+))")
 # An answer in words, such as "north east". Compared as text, since math-verify reads "east" and "seat" as equal.
 _WORDS = re.compile(r"[^\W\d_]{3,}(?:[ -][^\W\d_]+)*|no", re.I)
-_SHORT_REPLY = 40
 _ROUNDING = Decimal("5e-7")
 
 
@@ -49,6 +41,11 @@ class Verdict(Enum):
     TRUNCATED = "truncated"
     BAD_GOLD = "bad_gold"
     TIMEOUT = "timeout"
+    GRADER_ERROR = "grader_error"
+
+
+# The grader could not tell whether these are right.
+UNDECIDED = (Verdict.BAD_GOLD, Verdict.TIMEOUT, Verdict.GRADER_ERROR)
 
 
 class Grader:
@@ -59,7 +56,7 @@ class Grader:
         self.timeout = timeout
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
-        self._owner = os.getpid()
+        self._owner, self._limit = os.getpid(), timeout
 
     def grade(self, response: object, *, gold: object, reply: str | None = None, truncated: bool = False) -> Verdict:
         """Return the verdict on the final answer of `response`.
@@ -76,8 +73,14 @@ class Grader:
         after = reply_of(str(response)) if reply is None else reply.strip() or None
         if after is None:
             return Verdict.UNFINISHED
-        answer = _answer_in(after.replace("−", "-"), follows_reasoning=after != response)
-        return self._compare(answer, expected) if answer else Verdict.NO_ANSWER
+        is_reply = reply is not None or is_tagged(str(response))
+        answers = answers_in(without_stops(after).replace("−", "-"), expected, follows_reasoning=is_reply)
+        verdicts = []
+        for answer in answers:
+            verdicts.append(self._compare(answer, expected.replace("−", "-")))
+            if verdicts[-1] is Verdict.CORRECT:
+                return Verdict.CORRECT
+        return verdicts[0] if verdicts else Verdict.NO_ANSWER
 
     def _compare(self, answer: str, gold: str) -> Verdict:
         if option := _LETTERED.fullmatch(gold):
@@ -85,7 +88,7 @@ class Grader:
             if not letter and option[2]:
                 return self._compare(answer, option[2])
             same = letter == option[1]
-        elif _WORDS.fullmatch(gold):
+        elif _WORDS.fullmatch(gold) and with_usual_notation(gold) == gold:
             same = answer.strip(".").casefold() == gold.casefold()
         elif re.fullmatch(_DECIMAL, answer) and re.fullmatch(_DECIMAL, gold):
             # math-verify rounds to six places, which would make all very small numbers equal.
@@ -93,25 +96,30 @@ class Grader:
         elif answer.split() == gold.split():
             same = True
         else:
-            return self._ask(answer, gold)
+            verdicts = [self._ask(*pair) for pair in dict.fromkeys(zip(readings(answer), readings(gold), strict=True))]
+            return Verdict.CORRECT if Verdict.CORRECT in verdicts else verdicts[0]
         return Verdict.CORRECT if same else Verdict.WRONG
 
     def _ask(self, answer: str, gold: str) -> Verdict:
         with self._lock:
             if self._process is None or self._process.poll() is not None or self._owner != os.getpid():
-                self._process, self._owner = self._start(), os.getpid()
+                self._process, self._owner, self._limit = self._start(), os.getpid(), self.timeout
             process: Any = self._process
+            start = time.monotonic()
             try:
                 print(json.dumps([answer, gold]), file=process.stdin, flush=True)
                 if verdict := process.stdout.readline().strip():
                     return Verdict(verdict)
+            except BrokenPipeError:
+                process.kill()
             except BaseException:
                 # After Ctrl-C, the unread verdict would be mistaken for the result of the next comparison.
                 process.kill()
                 process.wait()
                 raise
-            process.communicate()
-            return Verdict.TIMEOUT
+            process.wait()
+            # The worker ends itself at the time limit. If it ended sooner, it crashed or was killed.
+            return Verdict.TIMEOUT if time.monotonic() - start >= self._limit else Verdict.GRADER_ERROR
 
     def _start(self) -> subprocess.Popen[str]:
         command = [sys.executable, "-m", "hcc_datasets.grading.worker", str(self.timeout)]
@@ -119,7 +127,7 @@ class Grader:
         process: Any = subprocess.Popen(
             command, text=True, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}, **pipes
         )
-        weakref.finalize(self, process.communicate)
+        weakref.finalize(self, _stop, process, os.getpid())
         if not process.stdout.readline():
             raise HCCError('math-verify does not start. Run python -c "import math_verify" to see why.')
         return process
@@ -128,37 +136,12 @@ class Grader:
         return _restore, (self.timeout,)
 
 
+def _stop(process: subprocess.Popen[str], owner: int) -> None:
+    if owner == os.getpid():
+        process.kill()
+        with suppress(BrokenPipeError):
+            process.communicate()
+
+
 def _restore(timeout: float) -> Grader:
     return Grader(timeout=timeout)
-
-
-def _without_words(statement: str) -> str:
-    """Strip the prose from a stated answer: return the 42 of `42 dollars`, or the first list of formulas."""
-    if number := _LEADING_NUMBER.match(statement):
-        return number[1]
-    formulas: list[re.Match[str]] = []
-    for formula in _FORMULA.finditer(statement):
-        if formulas and not _LISTS.fullmatch(statement, formulas[-1].end(), formula.start()):
-            break
-        formulas.append(formula)
-    return ", ".join(next(filter(None, each.groups())) for each in formulas) or statement
-
-
-def _answer_in(text: str, *, follows_reasoning: bool) -> str:
-    """Return the answer in `text`, or "" if there is none.
-
-    The last box is preferred, then the last statement such as `the answer is`. An unmarked answer is looked for only in
-    a reply that follows reasoning, because other prose may end on any number. Other text counts only if it is nothing
-    but a number or an option letter.
-    """
-    if box := last_box(text):
-        return bare_answer(box.text)
-    if statement := last_statement(text):
-        return bare_answer(_without_words(statement.text))
-    if not follows_reasoning:
-        return text.strip() if re.fullmatch(rf"{_NUMBER}|[A-J]", text.strip()) else ""
-    result = re.split(r"[.!?]\s|\n|=", text.strip()[-200:].rstrip(".!"))[-1]
-    numbers = re.findall(_NUMBER, result)
-    if len(numbers) == 1 and not _IS_A_PART.search(result):
-        return numbers[0]
-    return bare_answer(text.strip(" .*\n")) if len(text) <= _SHORT_REPLY else ""

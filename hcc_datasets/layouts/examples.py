@@ -1,13 +1,13 @@
 """Read a corpus in any layout as plain examples: a question, and a response that includes its reasoning."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.detection import Columns
-from hcc_datasets.layouts.gold import find_gold, find_solution
+from hcc_datasets.layouts.gold import describe_columns, find_gold, find_solution
 from hcc_datasets.rows import Row, as_text, batched
 from hcc_datasets.traces.delimiters import in_think_tags
 from hcc_datasets.traces.status import Status
@@ -34,12 +34,14 @@ class Example:
 
 
 def read_examples(
-    rows: Iterable[Row], columns: Columns, gold_column: str | None = None
+    rows: Iterable[Row], columns: Columns, say: Callable[[str], None]
 ) -> tuple[list[Example], Counter[str]]:
     """Return each row's main trace as an example, and the counts by status of rows with no usable trace or question."""
     examples, left_out = [], Counter[str]()
-    for batch in batched(rows):
+    for number, batch in enumerate(batched(rows)):
         layout = columns.detect(batch)
+        if not number:
+            say(f"Found {describe_columns(layout, batch, columns.gold)}.")
         for row in batch:
             exchange = layout.main(row, columns.trace_index)
             parts, question = exchange.parts(), as_text(exchange.question)
@@ -49,7 +51,7 @@ def read_examples(
             inline = exchange.reply is None
             response = exchange.text if inline else in_think_tags(parts.block.of(str(exchange.response)), parts.reply)
             labels = {name: as_text(row[name]) for name in _KEPT_COLUMNS if as_text(row.get(name))}
-            gold = find_gold(row, layout, gold_column).text
+            gold = find_gold(row, layout, columns.gold).text
             examples.append(Example(question, response, gold, find_solution(row, layout), labels))
     if not examples:
         raise HCCError(f"No row holds a finished trace ({counted(left_out)}). Check the columns with `hcc audit`.")

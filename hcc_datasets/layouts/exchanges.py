@@ -1,60 +1,106 @@
-"""Read the responses in one cell: a text, a list of texts, a chat, or a chat rendered with its template."""
+"""Read the responses out of one value: a text, a list of texts, a chat, or an API's response."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from hcc_datasets.rows import Address, is_list
+from hcc_datasets.layouts.chats import (
+    ASSISTANTS,
+    REASONING_KEYS,
+    USERS,
+    Text,
+    calls_a_tool,
+    content_of,
+    is_chat,
+    is_reasoning_item,
+    is_serialised,
+    parse_json,
+    role_of,
+    text_of,
+    texts_in,
+)
+from hcc_datasets.rows import Address, is_list, is_text
 from hcc_datasets.traces.delimiters import Parts, is_tagged
+from hcc_datasets.traces.markup import CONTROL_TOKEN, TOOL_CALL, ends_in_tool_call
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.thinking import is_chain_of_thought
 from hcc_datasets.traces.trace import Trace, find_sentences, parse_trace, read_parts
 
-ROLE_KEYS = ("role", "from", "speaker")
-CONTENT_KEYS = ("content", "value", "text")
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-USERS = ("user", "human")
-ASSISTANTS = ("assistant", "gpt", "model", "bot")
-
-# The start of a chat rendered with the ChatML template, such as "<|im_start|>user".
+# The start of a chat that is rendered as ChatML: "<|im_start|>user"
 _RENDERED = re.compile(r"\s*<\|im_start\|>(?:system|user)\b")
-# One turn of such a chat, such as "<|im_start|>user\nHi<|im_end|>". The s1 corpus may open the assistant's turn with
-# "<|im_start|>think", in which case "think" is part of the content.
+# One turn of it: "<|im_start|>user\nHi<|im_end|>". s1 may start the assistant's turn with its think marker, which is
+# then part of the content.
 _RENDERED_TURN = re.compile(r"<\|im_start\|>(?:(?=think\b)|(\w+)\s?)(.*?)(?:<\|im_end\|>|\Z)", re.S)
-# The start of a chat that was saved as a JSON or Python string, such as '[{"role":'.
-_SERIALISED = re.compile(r"""\s*\[\s*\{\s*["']\w+["']\s*:""")
+# The keys under which API responses, batch files and saved chats keep what was said.
+_ENVELOPE_KEYS = ("body", "response", "choices", "message", "messages", "conversations", "output")
+_ERROR_KEYS = ("error", "status_code")
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A question and its response as the row stores them. Either may be missing or may not be text."""
+    """A question and its response as the row holds them. Neither has to be text."""
 
     question: object
     response: object
     """The value at `path`, which holds the reasoning."""
     path: Address = ()
     reply: str | None = None
-    """The reply, if it is stored separately from the reasoning."""
+    """The reply, if it has a field of its own."""
     within: Span | None = None
-    """The span of the assistant's turn, if `response` is a whole rendered chat."""
-    is_turn: bool = False
+    """The assistant's turn, if `response` is a whole rendered chat."""
+    chat: Address | None = None
+    """The chat that this is a turn of."""
     status: Status | None = None
-    """The reason to leave this response unchanged, if the layout alone shows one."""
+    """Why it is left alone, if the layout already says so."""
+    json_string: Address | None = None
+    """The string that `path` leads into, if the response is stored inside a JSON string."""
+    is_reasoning: bool = False
+    """Whether its column's name says that it is reasoning, although it has neither tags nor a reply."""
+    calls_tool: bool = False
+    is_truncated: bool = False
 
     @property
+    def is_turn(self) -> bool:
+        return self.chat is not None
+
+    @cached_property
     def text(self) -> str:
         if not isinstance(self.response, str):
             return ""
         return self.within.of(self.response) if self.within else self.response
 
-    @property
+    @cached_property
     def is_marked(self) -> bool:
-        """Return whether the text is marked as reasoning, by tags or by being stored apart from its reply."""
+        """Whether tags or a field of its own say that this is reasoning."""
         return self.reply is not None or is_tagged(self.text)
 
-    def parse(self) -> Trace | Status:
+    def read(self) -> Trace | Status:
+        """Take the response apart, whether or not it may be changed."""
         return self.status or parse_trace(self.question, self.response, reply=self.reply, within=self.within)
+
+    def parse(self, *, needs_evidence: bool = True) -> Trace | Status:
+        """Return the trace if we understand it well enough to delete from it, or else the reason why not.
+
+        With `needs_evidence`, untagged text must also read as a chain of thought.
+        """
+        trace = self.read()
+        reply = trace.reply if isinstance(trace, Trace) else self.reply or ""
+        if self.calls_tool or TOOL_CALL.search(reply) or ends_in_tool_call(self.text):
+            return Status.TOOL_CALL
+        if isinstance(trace, Status):
+            return trace
+        if trace.parts.tagged:
+            # A control token inside the reasoning may be the end of the turn, or a closing tag that we do not know.
+            return Status.UNKNOWN_MARKUP if trace.with_markup and CONTROL_TOKEN.search(trace.reasoning) else trace
+        if trace.with_markup:
+            return Status.UNKNOWN_MARKUP
+        if self.is_truncated:
+            return Status.UNCLOSED
+        is_reasoning = not needs_evidence or self.is_reasoning or is_chain_of_thought(trace.reasoning)
+        return trace if is_reasoning else Status.NO_REASONING
 
     def parts(self) -> Parts | Status:
         return self.status or read_parts(self.response, reply=self.reply, within=self.within)
@@ -64,81 +110,113 @@ class Exchange:
 
 
 def read_value(value: Any, path: Address, question: object) -> Iterator[Exchange]:
-    """Yield the exchanges in one cell. `question` is used for responses that have no question in the cell."""
+    """Yield every response in `value`. `question` is used wherever the value holds none of its own."""
     if is_chat(value):
         yield from _read_chat(value, path, question)
     elif is_list(value):
         for index, item in enumerate(value):
             if is_list(item) and len(item) == 2 and not is_chat(item):
-                yield Exchange(item[0], item[1], (*path, index, 1), is_turn=True)
+                yield Exchange(item[0], item[1], (*path, index, 1), chat=path)
             else:
                 yield from read_value(item, (*path, index), question)
+    elif isinstance(value, Mapping):
+        yield from _read_object(value, path, question)
     elif isinstance(value, str) and _RENDERED.match(value):
         yield from _read_rendered(value, path)
+    elif is_serialised(value):
+        yield from _read_serialised(value, path, question)
     else:
-        # A cut through a chat that was saved as a JSON string would break its quotes and brackets.
-        yield Exchange(question, value, path, status=Status.NOT_TEXT if is_serialised(value) else None)
-
-
-def read_question(value: Any) -> object:
-    """Return the question in a prompt: the last user turn of a chat, or otherwise the value itself."""
-    if is_chat(value):
-        return next((_text(_content(turn)[1]) for turn in value[::-1] if _role(turn) in USERS), None)
-    return value
-
-
-def turn_texts(value: Any) -> list[object]:
-    """Return the text of each turn of a chat, or an empty list if `value` is not a chat."""
-    return [_text(_content(turn)[1]) for turn in value if is_turn(turn)] if is_chat(value) else []
+        yield Exchange(question, value, path)
 
 
 def with_reply(question: object, reasoning: object, path: Address, reply: object) -> Exchange:
     return Exchange(question, reasoning, path, reply if isinstance(reply, str) else "")
 
 
-def is_chat(value: Any) -> bool:
-    return is_list(value) and any(map(_role, value))
+def last_turns(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """Return the separate responses among `exchanges`. Of each chat, that is its last."""
+    return list({each.path if each.chat is None else each.chat: each for each in exchanges}.values())
 
 
-def is_turn(value: object) -> bool:
-    return bool(_role(value))
+def _read_object(value: Mapping[str, Any], path: Address, question: object) -> Iterator[Exchange]:
+    """Read one turn, or unwrap an API's response."""
+    key = next((key for key in _ENVELOPE_KEYS if isinstance(value.get(key), Mapping) or is_list(value.get(key))), "")
+    if role_of(value) in ASSISTANTS:
+        found: Iterable[Exchange] = _read_turn(value, path, question)
+    elif key:
+        found = read_value(value[key], (*path, key), question)
+    elif "finish_reason" in value and isinstance(value.get("text"), str):
+        found = [Exchange(question, value["text"], (*path, "text"))]
+    else:
+        is_failed = any(value.get(key) for key in _ERROR_KEYS)
+        found = [Exchange(question, None if is_failed else value, path)]
+    for each in found:
+        yield replace(each, is_truncated=True) if value.get("finish_reason") == "length" else each
 
 
-def is_serialised(value: object) -> bool:
-    return isinstance(value, str) and bool(_SERIALISED.match(value))
+def _read_serialised(text: str, path: Address, question: object) -> Iterator[Exchange]:
+    """Read a chat that is stored as JSON. Other JSON, and Python's `repr`, would break if it were cut as prose."""
+    found = list(read_value(parse_json(text), path, question)) if is_text(text) else []
+    if any(isinstance(each.response, str) and not each.json_string for each in found):
+        yield from (replace(each, json_string=path) for each in found if not each.json_string)
+    else:
+        yield Exchange(question, text, path, status=Status.UNKNOWN_MARKUP)
 
 
 def _read_chat(chat: Any, path: Address, question: object) -> Iterator[Exchange]:
-    for index, turn in enumerate(chat):
-        if _role(turn) in USERS:
-            question = _text(_content(turn)[1])
-        elif _role(turn) in ASSISTANTS:
-            yield from (replace(found, is_turn=True) for found in _read_turn(turn, (*path, index), question))
+    # The Responses API gives reasoning as an item of its own, before the message that it belongs to.
+    thoughts: list[Text] = []
+    for index, (turn, following) in enumerate(zip(chat, [*chat[1:], None], strict=True)):
+        if role_of(turn) in USERS:
+            question = text_of(content_of(turn)[1])
+        if role_of(turn) not in ASSISTANTS:
+            continue
+        if is_reasoning_item(turn):
+            key, content = content_of(turn)
+            thoughts += texts_in(content, (*path, index, key), "reasoning") + texts_in(
+                content, (*path, index, key), "text"
+            )
+            if role_of(following) in ASSISTANTS:
+                continue
+            turn = {}
+        calls_tool = calls_a_tool(turn, following)
+        for found in _read_turn(turn, (*path, index), question, thoughts):
+            yield replace(found, chat=path, calls_tool=calls_tool)
+        thoughts = []
 
 
-def _read_turn(turn: Mapping[str, Any], path: Address, question: object) -> Iterator[Exchange]:
-    key, content = _content(turn)
-    texts = _chunks(content, (*path, key), "text")
-    thoughts = _chunks(content, (*path, key), "thinking") if is_list(content) else []
+def _read_turn(
+    turn: Mapping[str, Any], path: Address, question: object, earlier_thoughts: Sequence[Text] = ()
+) -> Iterator[Exchange]:
+    key, content = content_of(turn)
+    texts = texts_in(content, (*path, key), "text")
+    thoughts = [*earlier_thoughts, *texts_in(content, (*path, key), "reasoning")]
     if len(thoughts) > 1 or (len(texts) > 1 and any(is_tagged(text) for _, text in texts)):
         yield Exchange(question, content, (*path, key), status=Status.REPEATED_TAGS)
         return
-    reply = _text(content)
-    inline = isinstance(reply, str) and is_tagged(reply)
-    if thoughts and any(chunk.get("closed") is False for chunk in content if isinstance(chunk, Mapping)):
+    reply = text_of(content)
+    is_inline = isinstance(reply, str) and is_tagged(reply)
+    if (
+        thoughts
+        and is_list(content)
+        and any(isinstance(part, Mapping) and part.get("closed") is False for part in content)
+    ):
         reply = ""
     for name in REASONING_KEYS:
         thought = turn.get(name)
-        # Skip a field that repeats reasoning already found. `rewrite` treats it as a copy and cuts it the same way.
+        # An alias that repeats another field is a copy, and is rewritten as one.
         if isinstance(thought, str) and thought.strip() and all(thought != known for _, known in thoughts):
             thoughts.append(((*path, name), thought))
-    for where, thought in thoughts:
-        if not (inline and thought.strip() in str(reply)):
-            yield with_reply(question, thought, where, reply)
-    if len(texts) == 1 and (inline or not thoughts):
-        yield Exchange(question, texts[0][1], texts[0][0])
+    found = [
+        with_reply(question, thought, where, reply)
+        for where, thought in thoughts
+        if not (is_inline and thought.strip() in str(reply))
+    ]
+    if len(texts) == 1 and (is_inline or not thoughts):
+        found.append(Exchange(question, texts[0][1], texts[0][0]))
     elif not thoughts:
-        yield Exchange(question, content, (*path, key))
+        found.append(Exchange(question, content, (*path, key)))
+    yield from (replace(each, calls_tool=calls_a_tool(turn, None)) for each in found)
 
 
 def _read_rendered(text: str, path: Address) -> Iterator[Exchange]:
@@ -147,30 +225,4 @@ def _read_rendered(text: str, path: Address) -> Iterator[Exchange]:
         if turn[1] in USERS:
             question = turn[2]
         elif turn[1] in (None, *ASSISTANTS):
-            yield Exchange(question, text, path, within=Span(*turn.span(2)), is_turn=True)
-
-
-def _role(turn: object) -> str:
-    if not isinstance(turn, Mapping):
-        return ""
-    return next((turn[key].lower() for key in ROLE_KEYS if isinstance(turn.get(key), str)), "")
-
-
-def _content(turn: Mapping[str, Any]) -> tuple[str, Any]:
-    return next(((key, turn[key]) for key in CONTENT_KEYS if turn.get(key) is not None), (CONTENT_KEYS[0], None))
-
-
-def _chunks(content: Any, path: Address, kind: str) -> list[tuple[Address, str]]:
-    """Return the texts of one kind in a turn's content: a string, or a list of `{"type": kind, kind: ...}`."""
-    if isinstance(content, str):
-        return [(path, content)]
-    return [
-        found
-        for index, chunk in enumerate(content if is_list(content) else [])
-        if isinstance(chunk, Mapping) and chunk.get("type") == kind
-        for found in _chunks(chunk.get(kind), (*path, index, kind), "text")
-    ]
-
-
-def _text(content: object) -> object:
-    return "".join(text for _, text in _chunks(content, (), "text")) if is_list(content) else content
+            yield Exchange(question, text, path, within=Span(*turn.span(2)), chat=path)

@@ -3,10 +3,10 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hcc_datasets.layouts.detection import Layout
+from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, as_text, cell, is_list, strings
 from hcc_datasets.traces.answers.marked import GSM8K_ANSWER, LONGEST_ANSWER, bare_answer, last_box
 
@@ -63,7 +63,8 @@ def _usual(row: Row, layout: Layout | None, wanted: tuple[str, ...]) -> Iterator
 
     Columns that the layout reads are skipped: Dolphin-R1's `answer` is the reply, and LIMO's `solution` is the trace.
     """
-    taken = {name for place in layout.places for name in (place.column, place.reply)} if layout else set()
+    places = layout.places_in(row) if layout else ()
+    taken = {place.column for place in places} | {p.reply for p in places if p.reply and not p.has_own_reply(row)}
     names = {name.strip().lower(): name for name in row if name not in taken}
     return ((names[key], text) for key in wanted if key in names and (text := as_text(row[names[key]])))
 
@@ -86,3 +87,9 @@ def _parsed(value: object) -> object:
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return value
+
+
+def describe_columns(layout: Layout, rows: Sequence[Row], gold_column: str | None = None) -> str:
+    """Say in a sentence which columns are read in `rows`, the gold answers' among them."""
+    gold = next(filter(None, (find_gold(row, layout, gold_column).column for row in rows)), None)
+    return layout.describe(rows) + (f"; gold answers in {gold}" if gold else "")

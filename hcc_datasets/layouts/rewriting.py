@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.json_text import as_escaped, json_strings
 from hcc_datasets.rows import Address, Row, replaced, strings
 from hcc_datasets.traces.deletion import delete_spans
 from hcc_datasets.traces.spans import Span
@@ -12,7 +13,7 @@ from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
 # Text with these statuses is not cut as a trace itself, but it may contain a copy of one.
-_MAY_BE_COPIES = (Status.NO_REASONING, Status.NO_PROMPT, Status.NO_ANSWER)
+_MAY_BE_COPIES = (Status.NO_REASONING, Status.NO_PROMPT, Status.NO_ANSWER, Status.UNKNOWN_MARKUP)
 # A copy may lie inside a JSON string, such as a `metadata` column, or have been saved with other line ends.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda text: text,
@@ -47,9 +48,16 @@ def rewrite(row: Row, edits: Sequence[Edit]) -> Rewritten:
             own.setdefault(edit.exchange.path, []).extend(edit.deleted)
     questions = {edit.exchange.question for edit in edits if isinstance(edit.exchange.question, str)}
     finder, result = Copies(cuts), Rewritten({}, {})
+    parsed = {edit.exchange.json_string for edit in edits}
+
+    def spans_in(path: Address, text: str) -> list[Span]:
+        if path in parsed:
+            inside = ((start, raw, spans_in((*path, *where), value)) for where, start, raw, value in json_strings(text))
+            return [span.shifted(start) for start, raw, spans in inside for span in as_escaped(spans, raw)]
+        return sorted(own[path]) if path in own else [] if text in questions else finder.spans_in(text)
+
     for path, text in strings(row):
-        spans = sorted(own[path]) if path in own else [] if text in questions else finder.spans_in(text)
-        if spans:
+        if spans := spans_in(path, text):
             column = str(path[0])
             value = result.changed.get(column, row[column])
             result.changed[column] = replaced(value, path[1:], delete_spans(text, spans))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -50,9 +51,13 @@ def pinned(config: HCCConfig) -> HCCConfig:
 
 def load_tokenizer(config: HCCConfig) -> PreTrainedTokenizerBase:
     with explain_missing_backbone(config.backbone):
-        return AutoTokenizer.from_pretrained(
-            config.backbone, revision=config.backbone_revision, trust_remote_code=False
-        )
+        return _load_tokenizer(config.backbone, config.backbone_revision, backbone_identity(config))
+
+
+@lru_cache(maxsize=2)
+def _load_tokenizer(name: str, revision: str | None, identity: str) -> PreTrainedTokenizerBase:
+    """`identity` makes a folder whose files have changed miss the cache."""
+    return AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
 
 
 def load_language_model(config: HCCConfig, dtype: torch.dtype) -> PreTrainedModel:

@@ -1,11 +1,18 @@
 """Shared steps of a Hub upload: open the repository, fetch its current card and explain errors."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub import CommitOperationAdd, HfApi, RepoCard
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, RemoteEntryNotFoundError
+
+# A refusal that another token would not cure: "Private repository storage limit reached"
+_ABOUT_LIMITS = re.compile(r"limit|quota|storage|too (?:many|large)|exceed|upgrade|billing", re.I)
+# "hf_aBc123"
+_TOKEN = re.compile(r"\bhf_\w{5,}")
+_LONGEST_EXPLANATION = 500
 
 
 @contextmanager
@@ -15,13 +22,16 @@ def explain_hub(repo_id: str) -> Iterator[None]:
     except HFValidationError:
         raise OSError(f"{repo_id!r} is not a valid name for a Hub repository. Give one such as me/my-corpus.") from None
     except HfHubHTTPError as error:
-        status = error.response.status_code
-        if status in (401, 403):
+        status, explanation = error.response.status_code, _without_tokens(error.server_message or "")
+        said = f" It said: {explanation.rstrip('.')}." if explanation else ""
+        if status == 401 or (status == 403 and not _ABOUT_LIMITS.search(explanation)):
             raise OSError(
-                f"The Hub did not allow writing to {repo_id!r} (HTTP {status}). Log in with `hf auth login`, or set "
-                "HF_TOKEN, with a token that has write access to that name."
+                f"The Hub did not allow writing to {repo_id!r} (HTTP {status}).{said} Log in with `hf auth login`, or "
+                "set HF_TOKEN, with a token that has write access to that name."
             ) from None
-        raise OSError(f"The Hub answered HTTP {status} for {repo_id!r}. Check the name, and try again.") from None
+        raise OSError(
+            f"The Hub refused a request for {repo_id!r} (HTTP {status}).{said} Fix that, and run again."
+        ) from None
     except HTTPError as error:
         raise OSError(f"The Hub could not be reached ({type(error).__name__}). Check the connection.") from None
 
@@ -43,3 +53,19 @@ def present_card(api: HfApi, repo_id: str, *, repo_type: str, revision: str | No
     except RemoteEntryNotFoundError:
         return None
     return Path(path).read_text(encoding="utf-8-sig")
+
+
+def check_card(card: RepoCard, repo_id: str) -> None:
+    """Have the Hub check a card's metadata, so that a bad card is not found after the data has been uploaded."""
+    try:
+        with explain_hub(repo_id):
+            card.validate()
+    except ValueError as error:
+        raise OSError(
+            f"The Hub refuses the card for {repo_id!r}. It said: {_without_tokens(str(error))} Correct that field at "
+            "the top of the source's README.md, or of the repository's."
+        ) from None
+
+
+def _without_tokens(text: str) -> str:
+    return _TOKEN.sub("hf_***", " ".join(text.split()))[:_LONGEST_EXPLANATION]

@@ -26,6 +26,8 @@ _REASONS = {
     "programming": "they are programming tasks, which need --programming",
     "open_ended": "they are open-ended, with no conclusion to cut after",
     "risk_unmeasured": "the cutter has too few labelled traces like them to support this risk",
+    "unknown_markup": "they hold tags, control tokens or JSON that a cut could damage",
+    "tool_call": "they end in a tool call",
     "too_long": "they are over the size limit",
     "repeated_tags": "they have several closing tags, so the end of their reasoning is unclear",
 }

@@ -91,7 +91,7 @@ class Surveyor:
         return Survey(
             name=" ".join(corpus.source.names),
             rows=sum(corpus.sizes.values()),
-            layout=layout.describe(rows),
+            layout=cleaner.describe(rows),
             notes=corpus.notes + [f"Only the first {corpus.limit} rows of each split were read."] * bool(corpus.limit),
             by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
             cases=cases,

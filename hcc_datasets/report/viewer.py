@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.triage import main_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.layouts.exchanges import is_turn
+from hcc_datasets.layouts.chats import is_turn
 from hcc_datasets.model.decision import concluded_by
 from hcc_datasets.report.mathml import with_formulas
 from hcc_datasets.report.survey import Case

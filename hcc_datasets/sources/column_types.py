@@ -21,7 +21,7 @@ _TYPES = {
 _WIDER = {frozenset(("int", "float")): "float", frozenset(("int", "long")): "long"}
 
 
-def widen(kind: ColumnType, value: Any) -> ColumnType:
+def widen(kind: ColumnType, value: Any, *, is_csv: bool = False) -> ColumnType:
     """Return the narrowest type that can hold both the values of type `kind` and `value`."""
     if value is None or kind == "json":
         return kind
@@ -41,6 +41,9 @@ def widen(kind: ColumnType, value: Any) -> ColumnType:
     if not isinstance(kind, str):
         return "json"
     own = _scalar_kind(value)
+    # In a CSV file, 42 and 42.0 are different texts, so a column with both whole numbers and decimals stays text.
+    if is_csv and "float" in (kind, own) and kind not in ("null", own):
+        return "mixed"
     return own if kind in ("null", own) else _WIDER.get(frozenset((kind, own)), "mixed")
 
 
@@ -60,7 +63,18 @@ def conform(value: Any, kind: ColumnType, spell: Callable[[Any], str] = json.dum
         return [conform(item, kind[0]) for item in value]
     if isinstance(kind, dict):
         return {name: conform(value[name], inner) for name, inner in kind.items()}
+    if kind == "json":
+        return with_huge_numbers_as_text(value)
     return spell(value) if kind == "mixed" and not isinstance(value, str) else value
+
+
+def with_huge_numbers_as_text(value: Any) -> Any:
+    """`load_dataset` cannot read a JSON value that holds a whole number of more than 64 bits."""
+    if isinstance(value, list):
+        return list(map(with_huge_numbers_as_text, value))
+    if isinstance(value, dict):
+        return {key: with_huge_numbers_as_text(item) for key, item in value.items()}
+    return str(value) if _scalar_kind(value) == "mixed" else value
 
 
 def is_mixed(kind: ColumnType) -> bool:

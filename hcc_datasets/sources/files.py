@@ -1,9 +1,9 @@
 """Read one data file from start to end in bounded memory. Errors name the line where the file is broken."""
 
-import csv
 import io
 import json
 import lzma
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -20,8 +20,9 @@ from fsspec.compression import register_compression
 from huggingface_hub.errors import HTTPError
 
 from hcc_datasets.errors import HCCError
-from hcc_datasets.rows import is_text, strings
-from hcc_datasets.sources.column_types import read_cell
+from hcc_datasets.rows import is_text
+from hcc_datasets.sources.csv_text import csv_rows
+from hcc_datasets.sources.storable import check_row, too_deep
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -63,13 +64,27 @@ class DataFile:
     def is_typed(self) -> bool:
         return self.format in ("parquet", "arrow")
 
+    def stamp(self) -> object:
+        """Return something that changes whenever a local file is written to.
+
+        Files on the Hub are read at one commit.
+        """
+        if self.location.startswith("hf://") or not os.path.exists(self.location):
+            return None
+        status = os.stat(self.location)
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def read_bytes(self) -> bytes:
+        with self._open() as file:
+            return file.read()
+
     def rows(self) -> Iterator[dict[str, Any]]:
         """Yield the rows of a JSON or CSV file, checking that Parquet can store their text."""
         if self.format == "csv":
             with self._open_text() as text:
-                yield from _csv_rows(text, self.name)
+                yield from csv_rows(_lines(text, self.name), self.name)
         else:
-            yield from (_storable(row, where) for where, row in self.json_rows())
+            yield from (check_row(row, where) for where, row in self.json_rows())
 
     def json_rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Read the file as JSON, whatever its extension. Yield (location, row) pairs, as in "a.jsonl, line 3"."""
@@ -131,7 +146,8 @@ def _arrow_batches(file: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]
 
 def _lines(text: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(text, start=1):
-        if not is_text(line) or "\0" in line[:2]:
+        # UTF-16 without a byte-order mark reads as text with a NUL after every letter.
+        if not is_text(line) or (number == 1 and "\0" in line[:2]):
             raise HCCError(f"{name}, line {number} is not UTF-8 text. Save the file as UTF-8.")
         yield line
 
@@ -167,52 +183,12 @@ def _parse(text: str, name: str, first_line: int) -> Any:
     try:
         # pandas writes NaN for a missing value of any type.
         return json.loads(text, parse_constant=lambda word: None if word == "NaN" else float(word))
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep(f"{name}, line {first_line}") from None
+    except ValueError as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise HCCError(
-            f"{name}, line {line} is not JSON ({getattr(error, 'msg', 'too large or too deep')}). Fix or remove it: "
+            f"{name}, line {line} is not JSON ({getattr(error, 'msg', 'a number has too many digits')}). Fix or remove "
+            "it: "
             "a file must hold one complete object per line, or one array of objects."
         ) from None
-
-
-def _storable(row: dict[str, Any], where: str) -> dict[str, Any]:
-    if not all(is_text(value) for _, value in strings(row)):
-        raise HCCError(
-            f"{where} has half of a surrogate pair (such as \\ud83d), which Parquet cannot store. Remove it."
-        )
-    return row
-
-
-def _csv_rows(text: IO[str], name: str) -> Iterator[dict[str, Any]]:
-    csv.field_size_limit(2**31 - 1)
-    lines, lead = _lines(text, name), []
-    for line in lines:
-        lead.append(line)
-        if line.strip():
-            break
-    delimiter = max(",;\t|", key="".join(lead).count)
-    reader = csv.reader(chain(lead, lines), delimiter=delimiter, strict=True)
-    header: list[str] = []
-    start = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                if not header:
-                    header = _header(cells, name)
-                elif len(cells) != len(header):
-                    raise csv.Error(f"it has {len(cells)} cells and the header has {len(header)}")
-                else:
-                    yield dict(zip(header, map(read_cell, cells), strict=True))
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise HCCError(
-            f"{name}, line {start} is not a CSV row ({error}). The first line must name the columns, and a cell with "
-            "a delimiter, quote or line break must be in quotes."
-        ) from None
-
-
-def _header(cells: list[str], name: str) -> list[str]:
-    header = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
-    if len(set(header)) < len(header):
-        raise HCCError(f"{name} has the column {max(header, key=header.count)!r} twice. Rename one of them.")
-    return header

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,10 @@ from hcc_datasets.sources.files import FORMATS, DataFile, format_of
 UNFINISHED = "UNFINISHED"
 _KINDS = f"{', '.join(FORMATS)}, each also as .gz, .bz2, .xz or .zst"
 _LICENCE_KEYS = ("license", "license_name", "license_link")
+_GATE = "extra_gated_"
+# "LICENSE", "LICENCE.md", "LICENSE-DATA.txt", "NOTICE"
+_LICENCE_FILE = re.compile(r"(?:licen[cs]e|copying|notice|terms)[\w-]*(?:\.(?:md|txt|rst|pdf))?", re.I)
+PATTERN_MARKS = ("[", "*", "?", "::")
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,13 @@ class Source:
     commit: str | None = None
     """The commit to read if the dataset is on the Hub, and None for a local source."""
     licence: dict[str, Any] = field(default_factory=dict)
+    """The card's fields on the licence, and on the terms that users of a gated dataset agree to."""
     paths: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    licence_files: list[DataFile] = field(default_factory=list)
+    is_private: bool = False
+    gate: str | None = None
+    """For a gated dataset, how requests for access are approved: "auto" or "manual"."""
 
     def downloaded(self) -> "Source":
         """Download a Hub source to the Hugging Face cache, and return a source that reads the local files."""
@@ -98,6 +108,11 @@ def _in_folder(folder: Path, config: str | None) -> Source:
     folder = folder.resolve()
     if (folder / UNFINISHED).exists():
         raise HCCError(f"{folder} is the output of a run that has not finished. Run its `hcc clean` command again.")
+    if any(mark in str(folder) for mark in PATTERN_MARKS):
+        raise HCCError(
+            f"The path {folder} holds one of {' '.join(PATTERN_MARKS)}, which the datasets library reads as a pattern. "
+            "Rename the folder, or give its files as the source."
+        )
     is_saved = (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file()
     if is_saved and config:
         raise HCCError("A dataset written by save_to_disk has no configs. Leave --config out.")
@@ -116,7 +131,11 @@ def _in_folder(folder: Path, config: str | None) -> Source:
                 f"{len(unread)} files, such as {unread[0]}, belong to no split and are not read. Name them as the "
                 "source to clean them."
             )
-    return Source([folder.name], splits, config, licence=_licence(card), paths=[folder], notes=notes)
+    licences = [
+        DataFile(str(path), path.name) for path in folder.iterdir() if path.is_file() and _is_licence(path.name)
+    ]
+    gate = "manual" if any(key.startswith(_GATE) for key in card) else None
+    return Source([folder.name], splits, config, None, _licence(card), [folder], notes, licences, gate=gate)
 
 
 def _saved_files(folder: Path) -> dict[str, list[str]]:
@@ -148,7 +167,19 @@ def find_on_hub(name: str, config: str | None, revision: str | None) -> Source:
         card = _card_fields(Path(hf_hub_download(name, "README.md", repo_type="dataset", revision=info.sha)))
     except EntryNotFoundError:
         card = {}
-    return Source([name], splits, config, info.sha, _licence(card))
+    files = [file.rfilename for file in info.siblings or ()]
+    return Source(
+        names=[name],
+        splits=splits,
+        config=config,
+        commit=info.sha,
+        licence=_licence(card),
+        licence_files=[
+            DataFile(f"hf://datasets/{name}@{info.sha}/{file}", file) for file in files if _is_licence(file)
+        ],
+        is_private=bool(info.private),
+        gate=("auto" if info.gated == "auto" else "manual") if info.gated else None,
+    )
 
 
 def _data_files(path: str, config: str | None, commit: str | None) -> dict[str, list[str]]:
@@ -177,4 +208,8 @@ def _card_fields(path: Path) -> dict[str, Any]:
 
 
 def _licence(card: dict[str, Any]) -> dict[str, Any]:
-    return {key: card[key] for key in _LICENCE_KEYS if card.get(key)}
+    return {key: value for key, value in card.items() if value and (key in _LICENCE_KEYS or key.startswith(_GATE))}
+
+
+def _is_licence(name: str) -> bool:
+    return bool(_LICENCE_FILE.fullmatch(name))

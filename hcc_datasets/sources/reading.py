@@ -15,9 +15,17 @@ from datasets.utils import tqdm
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.arrow import table_rows, to_array
 from hcc_datasets.rows import BATCH_ROWS, Row, batched
-from hcc_datasets.sources.column_types import ColumnType, arrow_type, conform, is_mixed, widen
+from hcc_datasets.sources.column_types import (
+    ColumnType,
+    arrow_type,
+    conform,
+    is_mixed,
+    widen,
+    with_huge_numbers_as_text,
+)
 from hcc_datasets.sources.files import DataFile
 from hcc_datasets.sources.finding import Source, find_source
+from hcc_datasets.sources.storable import check_schema
 
 SAMPLE_ROWS = 1000
 
@@ -30,6 +38,10 @@ class Corpus:
     files: dict[str, list[tuple[DataFile, int]]]
     """For each split that has rows, its files and how many rows are taken from each."""
     limit: int | None
+    with_huge_numbers: set[str]
+    """The columns that hold a whole number of more than 64 bits."""
+    stamps: dict[DataFile, object]
+    """What each file looked like before it was first read."""
 
     @classmethod
     def scan(cls, source: Source, limit: int | None = None) -> "Corpus":
@@ -41,20 +53,22 @@ class Corpus:
             )
         kinds: dict[str, ColumnType] = {}
         schemas: list[pa.Schema] = []
+        huge: set[str] = set()
+        stamps = {file: file.stamp() for file in every}
         counted: dict[str, list[tuple[DataFile, int]]] = {}
         for split, files in source.splits.items():
             left = limit
             for file in files:
                 if left == 0:
                     break
-                count = _scan_typed(file, schemas, left) if file.is_typed else _scan_text(file, kinds, left)
+                count = _scan_typed(file, schemas, left) if file.is_typed else _scan_text(file, kinds, huge, left)
                 left = left and left - count
                 if count:
                     counted.setdefault(split, []).append((file, count))
         if not counted or not (schemas or kinds):
             raise HCCError(f"{', '.join(source.names)} has no rows. Give a source that holds traces.")
         schema = _unify(schemas) if schemas else pa.schema({name: arrow_type(kind) for name, kind in kinds.items()})
-        return cls(source, schema, kinds, counted, limit)
+        return cls(source, schema, kinds, counted, limit, huge, stamps)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -68,6 +82,10 @@ class Corpus:
             *self.source.notes,
             *(f"The split {split!r} has no rows and is left out." for split in self.source.splits.keys() - self.files),
             *(f"The column {name!r} mixes types, so its numbers are stored as text." for name in mixed if not is_csv),
+            *(
+                f"The column {name!r} holds whole numbers of more than 64 bits, which are stored as text."
+                for name in sorted(self.with_huge_numbers - set(mixed))
+            ),
         ]
 
     def digest(self) -> str:
@@ -85,6 +103,7 @@ class Corpus:
                     with open(file.location, "rb") as content:
                         while block := content.read(2**20):
                             found.update(block)
+        self.check_unchanged()
         return found.hexdigest()
 
     def sample(self) -> list[Row]:
@@ -124,15 +143,29 @@ class Corpus:
             position, end = start, start + count
             if is_wanted(range(start, end)):
                 for table in self._read(file):
+                    self.check_unchanged(file)
                     yield position, table.slice(0, end - position)
                     position += table.num_rows
                     if position >= end:
                         break
                 else:
-                    raise HCCError(f"{file.name} has changed while it was being read. Start again with a new output.")
+                    raise _changed(file)
             start = end
 
+    def check_unchanged(self, *files: DataFile) -> None:
+        """Raise an error if one of these files, or by default any file, has been written to since the scan began."""
+        for file in files or self.stamps:
+            if file.stamp() != self.stamps[file]:
+                raise _changed(file)
+
     def _read(self, file: DataFile) -> Iterator[pa.Table]:
+        try:
+            yield from self._read_unchecked(file)
+        except (ValueError, TypeError, KeyError, pa.ArrowException):
+            self.check_unchanged(file)
+            raise
+
+    def _read_unchecked(self, file: DataFile) -> Iterator[pa.Table]:
         if file.is_typed:
             for batch in file.batches(BATCH_ROWS):
                 columns = [
@@ -165,18 +198,25 @@ def read_rows(
 
 def _scan_typed(file: DataFile, schemas: list[pa.Schema], limit: int | None) -> int:
     schema, count = file.shape()
+    check_schema(list(schema), file.name)
     if count:
         schemas.append(schema)
     return min(count, limit or count)
 
 
-def _scan_text(file: DataFile, kinds: dict[str, ColumnType], limit: int | None) -> int:
-    count = 0
+def _scan_text(file: DataFile, kinds: dict[str, ColumnType], huge: set[str], limit: int | None) -> int:
+    count, is_csv = 0, file.format == "csv"
     for row in tqdm(islice(file.rows(), limit), desc=f"Checking {file.name}", unit="row", delay=2, leave=False):
         count += 1
         for name, value in row.items():
-            kinds[name] = widen(kinds.get(name, "null"), value)
+            kinds[name] = widen(kinds.get(name, "null"), value, is_csv=is_csv)
+            if isinstance(value, list | dict | int) and with_huge_numbers_as_text(value) != value:
+                huge.add(name)
     return count
+
+
+def _changed(file: DataFile) -> HCCError:
+    return HCCError(f"{file.name} has changed while it was being read. Wait until it is complete, and run again.")
 
 
 def _unify(schemas: list[pa.Schema]) -> pa.Schema:

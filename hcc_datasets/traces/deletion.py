@@ -1,18 +1,19 @@
-"""Delete text from a response.
-
-Every repair goes through this module, which keeps two promises: text is only deleted, and the answer survives.
+"""Delete text. Every repair ends here, so this is where the promises are kept: only delete, keep the answer, and
+never delete markup.
 """
 
 from collections.abc import Iterable
 from itertools import groupby
 
+from hcc_datasets.traces.markup import MARKUP
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.trace import Trace
 
 
 def sentences_after(trace: Trace, last_kept: int) -> list[int]:
-    """Return the sentences that a cut after `last_kept` deletes: all later ones that are not in `answer_block`."""
-    return [index for index in range(last_kept + 1, len(trace.sentences)) if index not in trace.answer_block]
+    """Return the sentences that a cut after `last_kept` deletes: all that follow it and any markup, but the answer."""
+    first = max(last_kept, trace.earliest_cut) + 1
+    return [index for index in range(first, len(trace.sentences)) if index not in trace.answer_block]
 
 
 def spans_of(trace: Trace, deleted: list[int]) -> list[Span]:
@@ -34,11 +35,21 @@ def with_gap(trace: Trace, span: Span) -> Span:
     return Span(span.start, after.end) if takes_after else Span(before.start, span.end)
 
 
+def holds_markup(text: str, span: Span) -> bool:
+    return bool(MARKUP.search(text, span.start, span.end))
+
+
 def delete_spans(text: str, spans: Iterable[Span]) -> str:
-    """Return `text` without `spans`, which must be in order and must not overlap."""
+    """Return `text` without `spans`, which are in order and do not overlap.
+
+    A span that holds markup is refused. No repair should ask for that, so this turns a fault into an error where it
+    would otherwise damage a row.
+    """
     kept = []
     position = 0
     for span in spans:
+        if markup := MARKUP.search(text, span.start, span.end):
+            raise ValueError(f"A repair tried to delete the markup {markup[0]!r}. This is a fault in hcc-datasets.")
         kept.append(text[position : span.start])
         position = span.end
     return "".join(kept) + text[position:]

@@ -73,7 +73,9 @@ class Endings:
         """Move a cut out of any loop, past every part of the answer, and to a sentence that reads as an ending."""
         if sentence not in self._settled:
             outside = int(self.candidates[np.searchsorted(self.candidates, sentence, side="right") - 1])
-            self._settled[sentence] = self._at_or_after(max(self._before_openers(outside), self._answer_reached))
+            self._settled[sentence] = self._at_or_after(
+                max(self._before_openers(outside), self._answer_reached, self.trace.earliest_cut)
+            )
         return self._settled[sentence]
 
     def _at_or_after(self, sentence: int) -> int:

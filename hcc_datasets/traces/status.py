@@ -16,6 +16,8 @@ class Status(Enum):
     TOO_LONG = "too_long"
     UNCLOSED = "unclosed"
     REPEATED_TAGS = "repeated_tags"
+    UNKNOWN_MARKUP = "unknown_markup"
+    TOOL_CALL = "tool_call"
     NO_REASONING = "no_reasoning"
     NO_ANSWER = "no_answer"
     NO_PROMPT = "no_prompt"
@@ -26,3 +28,7 @@ class Status(Enum):
     ONLY_ANSWER = "only_answer"
     INCORRECT = "incorrect"
     NOT_GRADED = "not_graded"
+
+
+# A row with one of these holds no trace as text, or no question for it.
+UNREADABLE = frozenset(status.value for status in (Status.MISSING, Status.EMPTY, Status.NOT_TEXT, Status.NO_PROMPT))

@@ -1,6 +1,7 @@
 """Parse a response into a `Trace`: the sentences of its reasoning, its reply and its answer."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from hcc_datasets.rows import is_text
 from hcc_datasets.traces.answers.marked import LONGEST_ANSWER, answer_block, last_box, last_statement
 from hcc_datasets.traces.answers.spelling import is_mentioned
 from hcc_datasets.traces.delimiters import Parts, find_parts
+from hcc_datasets.traces.markup import MARKUP
 from hcc_datasets.traces.sentences import is_finished, split_sentences
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
@@ -57,6 +59,19 @@ class Trace:
     @cached_property
     def words(self) -> Words:
         return Words.of([self.response[start:end] for start, end in self.sentences])
+
+    @cached_property
+    def with_markup(self) -> list[int]:
+        """The sentences, apart from those of the answer's block, that hold markup. No repair may delete them."""
+        ends, found = [sentence.end for sentence in self.sentences], set[int]()
+        for match in MARKUP.finditer(self.response, self.sentences[0].start, ends[-1]):
+            found.update(range(bisect_right(ends, match.start()), bisect_left(ends, match.end()) + 1))
+        return sorted(found.difference(self.answer_block))
+
+    @property
+    def earliest_cut(self) -> int:
+        """The first sentence that a cut may end on, since no markup would be deleted after it."""
+        return max(self.with_markup, default=0)
 
     def pieces(self) -> list[str]:
         """Return the sentences as the backbone (the frozen language model) reads them.

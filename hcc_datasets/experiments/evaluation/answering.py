@@ -1,7 +1,7 @@
 """Get a student's outputs for `hcc eval`: generate them with transformers or a server, or read them from a file."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,14 +9,10 @@ from datasets.utils import tqdm
 
 from hcc_datasets.digests import seed_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.experiments.problems import Problem, with_options
+from hcc_datasets.experiments.problems import Problem
 from hcc_datasets.labelling.journal import Entry, Journal
 from hcc_datasets.labelling.server import Sampling, Server
-from hcc_datasets.layouts.detection import Columns
-from hcc_datasets.layouts.gold import find_gold
-from hcc_datasets.rows import Row, as_text, batched
-from hcc_datasets.traces.answers.marked import bare_answer
-from hcc_datasets.traces.delimiters import in_think_tags
+from hcc_datasets.rows import as_text
 
 GROUPS = ("level", "difficulty", "subject", "category", "high-level domain")
 Chats = Mapping[str, list[dict[str, str]]]
@@ -102,28 +98,3 @@ def output_of(problem: Problem, reply: Entry) -> Entry:
         "task_id": as_text(problem.row.get("task_id")),
         "groups": groups,
     }
-
-
-def read_predictions(rows: Iterable[Row], columns: Columns, gold_column: str | None) -> list[Entry]:
-    """Return the outputs stored in `rows`.
-
-    An output counts as cut off by the token limit if its `truncated` is true or its `finish_reason` is "length".
-    """
-    outputs = []
-    for batch in batched(rows):
-        layout = columns.detect(batch, needs_question=False)
-        for row in batch:
-            exchange, lowered = layout.main(row), {name.strip().lower(): value for name, value in row.items()}
-            gold = bare_answer(find_gold(row, layout, gold_column).text)
-            question, gold = with_options(as_text(exchange.question), gold, row)
-            text = exchange.text if isinstance(exchange.response, str) else as_text(exchange.response)
-            reply = {
-                "response": text if exchange.reply is None else in_think_tags(text, exchange.reply),
-                "truncated": as_text(lowered.get("truncated")).lower() in ("true", "1")
-                or lowered.get("finish_reason") == "length",
-                "completion_tokens": int(count)
-                if (count := as_text(lowered.get("completion_tokens"))).isdecimal()
-                else None,
-            }
-            outputs.append(output_of(Problem("", question, gold, row), reply))
-    return outputs

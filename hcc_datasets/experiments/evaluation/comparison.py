@@ -17,7 +17,7 @@ from scipy import stats
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.evaluation.scoring import FORMAT_VERSION, NEVER_ANSWERED, RESULTS, SUMMARY
-from hcc_datasets.intervals import Estimate, bootstrap, mean, share
+from hcc_datasets.intervals import bootstrap, mean, rate
 
 CARRIER_ARMS = ("blind-early", "rationalize-early", "blind-late", "rationalize-late")
 _DECODING = ("temperature", "top_p", "top_k", "max_tokens", "system")
@@ -93,10 +93,10 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
     values = {arm: np.mean([run.values for run in runs], axis=0) for arm, runs in seeds.items()}
     arms = {
         arm: {
-            "accuracy": _rate(correct),
+            "accuracy": rate(correct),
             "by_seed": [float(run.values[0].mean()) for run in seeds[arm]],
-            "answered": _rate(answered),
-            "tokens": mean(tokens),
+            "answered": rate(answered),
+            "tokens": mean(tokens, lowest=0),
             "seen_in_training": max(len(run.summary.get("seen_in_training") or ()) for run in seeds[arm]),
             "against_baseline": None if arm == baseline else _paired(values[arm], values[baseline]),
         }
@@ -136,14 +136,6 @@ def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
         "answered": bootstrap(np.mean, ours[1] - theirs[1]),
         "tokens": bootstrap(np.mean, (ours[2] - theirs[2])[~np.isnan(ours[2] - theirs[2])]),
     }
-
-
-def _rate(values: np.ndarray) -> Estimate:
-    """Return the mean with its interval.
-
-    If every value is 0 or 1, use Wilson's interval, because a bootstrap of all zeros would have no width.
-    """
-    return share(int(values.sum()), len(values)) if np.isin(values, (0, 1)).all() else bootstrap(np.mean, values)
 
 
 def _listed(runs: Mapping[str, list[Run]]) -> str:

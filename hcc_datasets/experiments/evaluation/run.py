@@ -1,6 +1,6 @@
 """The steps of `hcc eval`: read a benchmark, get the model's outputs and score them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -9,9 +9,10 @@ from typing import Any
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.evaluation import evalplus, scoring
-from hcc_datasets.experiments.evaluation.answering import Answerer, output_of, read_predictions
+from hcc_datasets.experiments.evaluation.answering import Answerer, output_of
 from hcc_datasets.experiments.evaluation.benchmarks import Benchmark, seen_in_training
-from hcc_datasets.experiments.problems import digest_of_problems, question_of, read_problems
+from hcc_datasets.experiments.evaluation.predictions import read_predictions
+from hcc_datasets.experiments.problems import describe_problems, digest_of_problems, question_of, read_problems
 from hcc_datasets.experiments.prompts import messages_for
 from hcc_datasets.experiments.students.checkpoints import finished_training, training_questions, weights_digest
 from hcc_datasets.labelling.journal import Entry, Journal
@@ -74,6 +75,7 @@ class Evaluation:
     code: bool
     evalplus_results: Path | None
     training_data: str | None
+    say: Callable[[str], None] = print
     warnings: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
 
@@ -83,6 +85,7 @@ class Evaluation:
             raise HCCError(
                 f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column."
             )
+        self.say(describe_problems(rows, code=self.code, **columns))
         if len(problems) < len(rows):
             self.warnings.append(f"{len(rows) - len(problems):,} rows have no question and are left out.")
         self._look_for(
@@ -98,8 +101,9 @@ class Evaluation:
             self.warnings += answerer(journal, chats)
             return [output_of(problem, journal[key]) for key, problem in keyed.items()]
 
-    def read(self, rows: Sequence[Row], columns: Columns, gold_column: str | None) -> list[Entry]:
-        outputs = read_predictions(rows, columns, gold_column)
+    def read(self, rows: Sequence[Row], columns: Columns) -> list[Entry]:
+        outputs, read = read_predictions(rows, columns)
+        self.say(f"Found {len(outputs):,} outputs in {len(rows):,} rows, with {read}.")
         self._look_for([output["question"] for output in outputs], [])
         claim(self.output, "eval", {"model": None})
         return outputs

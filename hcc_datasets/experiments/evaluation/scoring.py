@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from datasets.utils import tqdm
 
 from hcc_datasets.corpus.rates import answer_first_rate
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.evaluation import evalplus
-from hcc_datasets.grading.grader import Grader, Verdict
-from hcc_datasets.intervals import Estimate, mean, ratio, share
+from hcc_datasets.grading.grader import UNDECIDED, Grader, Verdict
+from hcc_datasets.intervals import Estimate, mean, rate, ratio, share
 from hcc_datasets.labelling.journal import Entry
 from hcc_datasets.rows import batched
 from hcc_datasets.storage import write_json, write_lines
@@ -43,7 +44,7 @@ def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | No
             )
         results.append(
             {
-                "problem_id": digest_of([output["question"] or str(number), output["gold"]]),
+                "problem_id": digest_of([output["question"] or str(output.get("row", number)), output["gold"]]),
                 "verdict": verdict.value,
                 **output,
             }
@@ -72,12 +73,13 @@ def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Map
         "outputs": len(results),
         "accuracy": accuracy.value,
         "accuracy_interval": [accuracy.low, accuracy.high],
+        "pass_at_k": _pass_at_k(results),
         "verdicts": {verdict.value: verdicts[verdict.value] for verdict in Verdict},
         "never_answered": _share(results, *NEVER_ANSWERED),
         "tokens": mean(
-            [math.nan if each["completion_tokens"] is None else each["completion_tokens"] for each in results]
+            [math.nan if each["completion_tokens"] is None else each["completion_tokens"] for each in results], lowest=0
         ),
-        "characters": mean([len(result["response"]) for result in results]),
+        "characters": mean([len(result["response"]) for result in results], lowest=0),
         "answer_first_rate": rates.answer_first,
         "given_rate": rates.given,
         "continuation_rate": _continuation(finished, cutter) if cutter else Estimate(),
@@ -97,12 +99,15 @@ def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Map
 def report(summary: Mapping[str, Any]) -> list[str]:
     verdicts = ", ".join(f"{count:,} {name}" for name, count in summary["verdicts"].items() if count)
     unit = "characters" if math.isnan(summary["tokens"].value) else "tokens"
+    passes = ", ".join(f"pass@{k}: {estimate.format()}" for k, estimate in summary["pass_at_k"].items())
     lines = [
-        f"pass@1: {Estimate(summary['accuracy'], *summary['accuracy_interval']).format()}, from {verdicts}.",
+        f"{passes}, from {verdicts}.",
         f"Mean length: {summary[unit].format(',.0f')} {unit}. Never answered: {summary['never_answered'].format()}.",
         f"Answer first: {Estimate(summary['answer_first_rate']).format()}. "
         f"Continues after the conclusion: {summary['continuation_rate'].format()}.",
     ]
+    if undecided := sum(summary["verdicts"][verdict.value] for verdict in UNDECIDED):
+        lines.append(f"Warning: {undecided:,} outputs could not be graded, and count as not correct.")
     for column, groups in summary["by"].items():
         lines.append(
             f"By {column}: " + ", ".join(f"{name} {each['accuracy'].value:.1%}" for name, each in groups.items())
@@ -120,6 +125,20 @@ def _share(results: Sequence[Entry], *verdicts: str) -> Estimate:
     if len(every) == len(results):
         return share(hits.total(), len(results))
     return ratio([hits[key] for key in every], list(every.values()))
+
+
+def _pass_at_k(results: Sequence[Entry]) -> dict[str, Estimate]:
+    """Return the chance that some of k samples of a problem is correct, for k = 1, 2, 4 and up to all of them.
+
+    This is the unbiased estimator of Chen et al., arXiv 2107.03374, averaged over the problems.
+    """
+    samples = Counter(result["problem_id"] for result in results)
+    correct = Counter(result["problem_id"] for result in results if result["verdict"] == Verdict.CORRECT.value)
+    fewest, found = min(samples.values()), {}
+    for k in sorted({fewest, *(2**power for power in range(fewest.bit_length()))}):
+        chances = np.array([1 - math.comb(n - correct[key], k) / math.comb(n, k) for key, n in samples.items()])
+        found[str(k)] = rate(chances)
+    return found
 
 
 def _trace(result: Entry) -> Entry:

@@ -20,10 +20,11 @@ from hcc_datasets.grading.grader import Grader, Verdict
 from hcc_datasets.labelling.journal import Journal
 from hcc_datasets.labelling.labels import read_labels
 from hcc_datasets.layouts.examples import Example
+from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.selection import is_programming
 from hcc_datasets.storage import write_json, write_lines
 from hcc_datasets.traces.answers.marked import last_box
-from hcc_datasets.traces.trace import Trace, parse_trace
+from hcc_datasets.traces.trace import Trace
 
 ARMS = ("vanilla", "hcc", "random", "heuristic", "editor", "excised", "dropped", "gold")
 # A word that starts another approach, as in "Alternatively, use the sine rule."
@@ -120,7 +121,7 @@ class Arms:
 
     @cached_property
     def _traces(self) -> dict[int, Trace]:
-        parsed = (parse_trace(example.question, example.response) for example in self.examples)
+        parsed = (Exchange(example.question, example.response).parse() for example in self.examples)
         return {index: trace for index, trace in enumerate(parsed) if isinstance(trace, Trace)}
 
     @cached_property

@@ -12,7 +12,7 @@ from hcc_datasets.experiments.problems import Problem, digest_of_problems
 from hcc_datasets.experiments.prompts import messages_for
 from hcc_datasets.experiments.students import trl_setup
 from hcc_datasets.experiments.students.student import Student
-from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.grading.grader import UNDECIDED, Grader, Verdict
 
 
 class Reward:
@@ -29,9 +29,7 @@ class Reward:
             response, truncated = self.student.response(ids, self.stops)
             verdict = self.grader.grade(response, gold=expected, truncated=truncated)
             self.verdicts[verdict.value] += 1
-            rewards.append(
-                None if verdict in (Verdict.BAD_GOLD, Verdict.TIMEOUT) else float(verdict is Verdict.CORRECT)
-            )
+            rewards.append(None if verdict in UNDECIDED else float(verdict is Verdict.CORRECT))
         return rewards
 
 

@@ -40,7 +40,12 @@ def fine_tune(
     check_batches(trainer, student, [row for _, row in kept])
     trl_setup.train(trainer, student, output, (example.question for example, _ in kept))
     lengths = [len(row["labels"]) - row["labels"].count(IGNORED) for _, row in kept]
-    report = {"examples": len(kept), "left_out": left_out, "tokens": sum(lengths), "tokens_an_example": mean(lengths)}
+    report = {
+        "examples": len(kept),
+        "left_out": left_out,
+        "tokens": sum(lengths),
+        "tokens_an_example": mean(lengths, lowest=0),
+    }
     return trl_setup.finish(trainer, output, report)
 
 

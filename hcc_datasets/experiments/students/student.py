@@ -15,8 +15,8 @@ from transformers import AutoModelForCausalLM
 from hcc_datasets.corpus.token_counts import load_student_tokenizer
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.prompts import chat
+from hcc_datasets.layouts.chats import REASONING_KEYS
 from hcc_datasets.layouts.examples import Example
-from hcc_datasets.layouts.exchanges import REASONING_KEYS
 from hcc_datasets.traces.answers.marked import final_answer
 from hcc_datasets.traces.delimiters import DELIMITERS, Parts, find_parts, in_think_tags
 

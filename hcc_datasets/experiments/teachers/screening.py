@@ -6,7 +6,7 @@ is the answer-first rate, and ΔAFR is the leaked rate minus the blind rate.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -23,6 +23,7 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.problems import Problem
 from hcc_datasets.experiments.teachers.generation import Teacher, is_finished
 from hcc_datasets.intervals import Estimate, bootstrap
+from hcc_datasets.layouts.gold import describe_columns
 from hcc_datasets.rows import Row, as_text, batched
 from hcc_datasets.sources.reading import read_rows
 from hcc_datasets.storage import write_bytes, write_json
@@ -73,9 +74,12 @@ class Arm:
         return np.array([(each < EARLY).sum() for each in traces]), np.array([(each >= 0).sum() for each in traces])
 
 
-def read_arms(sources: Sequence[str], measurer: AnswerFirst) -> list[Arm]:
+def read_arms(sources: Sequence[str], measurer: AnswerFirst, say: Callable[[str], None]) -> list[Arm]:
     rows = [read_rows([name]) for name in sources]
     firsts = [next(each) for each in rows]
+    for name, first in zip(sources, firsts, strict=True):
+        layout = measurer.columns.detect([first], needs_question=False)
+        say(f"{name} has {describe_columns(layout, [first], measurer.gold_column)}.")
     pair_by = "problem_id" if all("problem_id" in first for first in firsts) else None
     return [Arm.of(chain([first], rest), measurer, pair_by=pair_by) for first, rest in zip(firsts, rows, strict=True)]
 
