@@ -63,9 +63,15 @@ _HOMES = {
 }
 
 
+# After any of these is imported, `AutoModel` loads a cutter without `trust_remote_code`.
+_REGISTER_THE_MODEL = ("hcc_cut", "HCCCutter", "Cleaner", "clean_dataset", "view")
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _REGISTER_THE_MODEL:
+        import_module(f"{__name__}.model")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

@@ -1,7 +1,6 @@
 """Rows of a dataset, the values in them, and the addresses of those values, such as `messages[1].content`."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import islice
@@ -15,8 +14,8 @@ from hcc_datasets.errors import HCCError
 Address = tuple[str | int, ...]
 Row = Mapping[str, Any]
 BATCH_ROWS = 250
-# Half of a UTF-16 surrogate pair, such as "\ud83d".
-_SURROGATE = re.compile("[\ud800-\udfff]")
+BATCH_BYTES = 2**21
+_SAMPLE_BATCHES = 4
 
 
 def is_list(value: object) -> bool:
@@ -46,8 +45,11 @@ def replaced(value: Any, path: Address, new: object) -> Any:
 
 
 def is_text(value: object) -> bool:
-    """Return whether `value` is a string that can be stored. Broken JSON can leave half a surrogate pair in one."""
-    return isinstance(value, str) and not _SURROGATE.search(value)
+    """Whether `value` is a string that can be stored. Broken JSON can leave half of a surrogate pair in one."""
+    try:
+        return isinstance(value, str) and (value.isascii() or bool(value.encode()))
+    except UnicodeEncodeError:
+        return False
 
 
 def as_text(value: Any) -> str:
@@ -71,6 +73,28 @@ def cell(row: Row, column: str) -> object:
 
 
 def batched(rows: Iterable[Row], size: int = BATCH_ROWS) -> Iterator[list[Row]]:
-    rows = iter(rows)
-    while batch := list(islice(rows, size)):
+    """Yield batches of at most `size` rows. A batch also ends once it holds `BATCH_BYTES` of text."""
+    batch: list[Row] = []
+    held = 0
+    for row in rows:
+        batch.append(row)
+        held += size_of(row)
+        if len(batch) == size or held >= BATCH_BYTES:
+            yield batch
+            batch, held = [], 0
+    if batch:
         yield batch
+
+
+def size_of(value: Any) -> int:
+    """Return roughly how many bytes a value holds."""
+    if isinstance(value, str | bytes):
+        return len(value)
+    if isinstance(value, dict | list):
+        return sum(map(size_of, value.values() if isinstance(value, dict) else value))
+    return 8
+
+
+def first_rows(rows: Iterable[Row]) -> list[Row]:
+    """Return enough of the first rows to detect a layout from, within a bound on their size."""
+    return [row for batch in islice(batched(rows), _SAMPLE_BATCHES) for row in batch]

@@ -18,25 +18,48 @@ from measures.timing import in_child
 from hcc_datasets.model.devices import pick_device, pick_dtype
 
 # Memory is measured first, before this process loads a model, because a child process inherits its parent's peak.
-PARTS = ("memory", "scale", "diagnose_memory", "diagnose", "tokenising", "speed", "clean", "afr", "text")
+PARTS = (
+    "memory",
+    "scale",
+    "diagnose_memory",
+    "diagnose",
+    "tokenising",
+    "speed",
+    "clean",
+    "cores",
+    "start_up",
+    "afr",
+    "text",
+    "large",
+)
 
 
 def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple[object, dict[str, bool]]:
     """Return one part's measurements, and whether each of its targets is met."""
     if part == "memory":
         found = in_child(
-            corpora.memory_of_one_batch, random.Random(0).sample(rows, min(arguments.memory_rows, len(rows)))
+            speed.memory_of_one_batch, random.Random(0).sample(rows, min(arguments.memory_rows, len(rows)))
         )
         return found, {"peak_gb < 2": found["peak_gb"] < 2}
     if part == "scale":
-        small, large = (in_child(corpora.clean_at_size, rows, repeats) for repeats in (1, 10))
-        return [small, large], {
-            "time grows <= 11 times": large["seconds"] <= 11 * small["seconds"],
-            "memory grows < 10%": large["peak_gb"] < 1.1 * small["peak_gb"],
+        found = corpora.memory_by_size(rows, arguments.corpus_rows // 3)
+        base, largest = found["base"], max(each["peak_gb"] for each in found.values())
+        return found, {
+            "time grows <= 11 times": found["more_rows"]["seconds"] <= 11 * base["seconds"],
+            "memory grows < 10%": largest < 1.1 * base["peak_gb"],
+            "a process takes < 1 GB": largest < 1,
         }
     if part == "clean":
-        found = corpora.clean_against_cutter(rows, 3 * arguments.speed_rows)
+        found = corpora.clean_against_cutter(rows)
         return found, {"throughput_kept >= 0.9": found["throughput_kept"] >= 0.9}
+    if part == "cores":
+        found = corpora.use_of_cores(rows, arguments.corpus_rows)
+        return found, {"share of the cores' gain >= 0.9": found["share_of_that"] >= 0.9}
+    if part == "start_up":
+        found = corpora.start_up()
+        return found, {"start-up <= half of the imports": found["share_of_imports"] <= 0.5}
+    if part == "large":
+        return corpora.killed_and_resumed(rows, arguments.large_rows), {}
     if part == "diagnose_memory":
         found = in_child(diagnostics.memory_of_diagnose, rows)
         return found, {"diagnose peak_gb < 3": found["peak_gb"] < 3}
@@ -47,7 +70,7 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
         found = in_child(speed.against_tokenising, rows)
         return found, {"times_tokenising <= 3": found["times_tokenising"] <= 3}
     if part == "afr":
-        found = text.statistic_against_cutter(rows, arguments.speed_rows)
+        found = text.statistic_against_cutter(rows, 4 * arguments.speed_rows)
         return found, {"afr >= 20 times, without torch": found["times_the_cutter"] >= 20 and not found["loads_torch"]}
     if part == "speed":
         count, share = arguments.speed_rows, 0.6 if pick_device().type == "cpu" else 0.4
@@ -69,11 +92,19 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, nargs="?", help="A JSON Lines file of real traces.")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="Run only these measurements.")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=PARTS,
+        default=PARTS[:-1],
+        help="Run only these measurements. `large` runs only when it is named.",
+    )
     parser.add_argument("--speed-rows", type=int, default=24, help="How many traces to time.")
     parser.add_argument(
         "--memory-rows", type=int, default=1000, help="How many rows go in the batch whose memory is measured."
     )
+    parser.add_argument("--corpus-rows", type=int, default=2400, help="How many rows `cores` cleans.")
+    parser.add_argument("--large-rows", type=int, default=100_000, help="How many rows `large` cleans.")
     arguments = parser.parse_args()
     rows = []
     if arguments.traces:

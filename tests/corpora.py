@@ -310,3 +310,9 @@ CORPORA |= {
         lambda text: {"prompt": QUESTION, "r1_thinking": text, "r1_answer": REPLY}, "r1_thinking"
     ),
 }
+
+
+def refuse_to_predict(cutter, traces, rank=None):
+    """Stands in for `HCCCutter.predict` where the model must not run."""
+    assert not list(traces), "the model ran"
+    return iter(())

@@ -2,14 +2,15 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
-from corpora import CORPORA, QUESTION, WHOLE, jsonl, numbered, think
+from corpora import CORPORA, QUESTION, WHOLE, jsonl, numbered, refuse_to_predict, think
 from datasets import Dataset, DatasetDict
 from playwright.sync_api import sync_playwright
 
-from hcc_datasets import HCCError, hcc_cut, view
-from hcc_datasets.model import HCCModel
+from hcc_datasets import HCCCutter, HCCError, hcc_cut, view
+from hcc_datasets.columns.diagnoser import Diagnoser
 from hcc_datasets.report.mathml import with_formulas
 from hcc_datasets.sources.finding import find_source
 from hcc_datasets.sources.reading import Corpus
@@ -91,7 +92,7 @@ def test_a_sample_is_seeded_and_comes_from_the_whole_source(tmp_path):
 
 
 def test_a_corpus_with_no_usable_row_says_why(audit, monkeypatch):
-    monkeypatch.setattr(HCCModel, "estimate", None)
+    monkeypatch.setattr(HCCCutter, "predict", refuse_to_predict)
     said, summary, page = audit(
         [{"question": "Q", "response": "<think>It goes on"}, {"question": "Q", "response": None}]
     )
@@ -128,10 +129,17 @@ def test_a_formula_loses_nothing():
 
 def test_one_row_in_a_notebook(monkeypatch):
     [row] = Dataset.from_list([CORPORA["plain"].make(f"{ATTACK}. {WHOLE}")]).map(hcc_cut, batched=True)
-    monkeypatch.setattr(HCCModel, "estimate", None)
+    monkeypatch.setattr(HCCCutter, "predict", refuse_to_predict)
     html = view(row)._repr_html_()
     assert 'class="line removed"' in html
     assert "<script" not in html
     assert "{{ 7 * 7 }}" in html
     with pytest.raises(HCCError, match="one row"):
         view({"question": ["Q"], "response": ["R"]})
+
+
+def test_the_verdict_is_there_before_the_diagnostics_start(audit, samples, tmp_path, monkeypatch):
+    monkeypatch.setattr(Diagnoser, "measure", Mock(side_effect=MemoryError("Stopped.")))
+    with pytest.raises(SystemExit, match="Stopped"):
+        audit(samples)
+    assert "come after the conclusion" in (tmp_path / "out/report.html").read_text()

@@ -11,12 +11,11 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from corpora import CORPORA, KEPT, WHOLE, jsonl, numbered
+from corpora import CORPORA, KEPT, WHOLE, jsonl, numbered, refuse_to_predict
 from datasets import ClassLabel, Dataset, DatasetDict, load_dataset
 from huggingface_hub.constants import HF_HOME
 
-from hcc_datasets import Cleaner, clean_dataset, hcc_cut
-from hcc_datasets.model import HCCModel
+from hcc_datasets import Cleaner, HCCCutter, clean_dataset, hcc_cut
 
 pytestmark = pytest.mark.slow
 
@@ -109,7 +108,7 @@ def test_a_finished_run_is_not_repeated_and_keeps_an_edited_card(hcc, command, t
     hcc(*command)
     card = (tmp_path / "out/README.md").read_text() + "My own words.\n"
     (tmp_path / "out/README.md").write_text(card)
-    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the model ran"))
+    monkeypatch.setattr(HCCCutter, "predict", refuse_to_predict)
     assert "23 cut" in hcc(*command)
     assert (tmp_path / "out/README.md").read_text() == card
 
@@ -159,7 +158,7 @@ def test_a_folder_of_a_later_format_is_refused(hcc, command, tmp_path):
 def test_another_risk_needs_no_model_pass(hcc, command, expected, tiny_cutter, monkeypatch):
     bold = clean_dataset(Dataset.from_list(ROWS), tiny_cutter, risk=0.9).to_list()
     hcc(*command)
-    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the model ran"))
+    monkeypatch.setattr(HCCCutter, "predict", refuse_to_predict)
     hcc("clean", "in.jsonl", "--output", "bold", "--reuse", "out", "--risk", 0.9)
     assert loaded("bold") == bold != expected
 

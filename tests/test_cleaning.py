@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hcc_datasets import Cleaner, HCCCutter, HCCError, clean_dataset, hcc_cut
-from hcc_datasets.model import HCCModel
+from hcc_datasets.columns.numpy_head import NumpyHead
 
 pytestmark = pytest.mark.filterwarnings("ignore:The column")
 PLAIN = CORPORA["plain"].make
@@ -42,8 +42,8 @@ def test_a_question_that_quotes_the_trace_stays():
 
 
 def test_identical_copies_are_computed_once(monkeypatch):
-    read, estimate = [], HCCModel.estimate
-    monkeypatch.setattr(HCCModel, "estimate", lambda self, *traces: read.extend(traces[0]) or estimate(self, *traces))
+    read, estimate = [], NumpyHead.estimate
+    monkeypatch.setattr(NumpyHead, "estimate", lambda self, *traces: read.extend(traces[0]) or estimate(self, *traces))
     cleaned([CORPORA["OpenR1-Math-220k"].make(WHOLE)] * 3)
     assert len(read) == 2
 

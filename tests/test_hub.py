@@ -1,16 +1,19 @@
 """Pushing and loading with the real clients, against a fake Hub on loopback."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
 
 import datasets
 import huggingface_hub
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers
-from corpora import CORPORA, KEPT, WHOLE, jsonl, numbered
+from corpora import CORPORA, KEPT, WHOLE, jsonl, numbered, refuse_to_predict
 from datasets import Dataset, DatasetDict, load_dataset
 from fake_hub import READ_TOKEN, WRITE_TOKEN, FakeHub
 from huggingface_hub import DatasetCard, HfApi, HfFileSystem, ModelCard, constants
@@ -19,7 +22,8 @@ from transformers import AutoModel, AutoModelForCausalLM
 
 from hcc_datasets import HCCCutter, clean_dataset, hcc_cut
 from hcc_datasets.corpus import publishing
-from hcc_datasets.model import HCCModel
+from hcc_datasets.sources.finding import find_source
+from hcc_datasets.sources.sampling import draw_sample
 
 pytestmark = pytest.mark.slow
 
@@ -116,7 +120,7 @@ def test_new_columns_replace_the_old_schema_or_are_refused_before_the_work(push,
     Dataset.from_list(ROWS).push_to_hub("me/cut")
     wider = push([{**row, "new": 1} for row in ROWS])
     assert on_hub() == {"train": wider}
-    monkeypatch.setattr(HCCModel, "estimate", lambda *args: pytest.fail("the work started"))
+    monkeypatch.setattr(HCCCutter, "predict", refuse_to_predict)
     with pytest.raises(SystemExit, match="split 'train' of 'me/cut' has other columns"):
         push(ROWS, split="test")
 
@@ -267,3 +271,37 @@ def test_many_shards_go_to_subfolders_and_replace_what_was_there(push, hub, monk
         pushed = push(rows, "--shard-size", size)
         assert on_hub() == {"train": pushed}
         assert sum(name.startswith("data/") for name in hub.files("me/cut")) == len(rows)
+
+
+@pytest.mark.parametrize("name", ["train.parquet", "train.jsonl"])
+def test_an_audit_fetches_only_what_its_sample_needs(hub, tmp_path, name):
+    rows = [{**row, "noise": random.Random(row["id"]).randbytes(2000).hex()} for row in numbered(6000)]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "train.parquet", row_group_size=50, write_statistics=False)
+    (tmp_path / "train.jsonl").write_text(jsonl(rows))
+    HfApi().create_repo("them/corpus", repo_type="dataset")
+    hub.repositories["dataset", "them/corpus"].commit({name: (tmp_path / name).read_bytes()})
+    size = (tmp_path / name).stat().st_size
+    for count, share in ((1, 0.03), (100, 0.2)):
+        hub.bytes_read = 0
+        sample = draw_sample(find_source(["them/corpus"]), count, seed=0)
+        print(f"{name}: {count} rows took {hub.bytes_read:,} of {size:,} bytes")
+        assert hub.bytes_read < share * size
+        assert [row for row in sample.rows.values() if row == rows[row["id"]]] == list(sample.rows.values())
+        assert (len(sample.rows), sample.total) == (count, pytest.approx(6000, rel=0.02))
+    assert {row["id"] // 1000 for row in sample.rows.values()} == set(range(6))
+    assert "the sample is clustered" in sample.notes[0]
+
+
+@pytest.mark.parametrize("fetched_by", ["hcc", "hf download"])
+def test_a_cached_dataset_works_offline(hcc, hub, tmp_path, tiny_cutter, monkeypatch, fetched_by):
+    Dataset.from_list(ROWS).push_to_hub("them/corpus", num_shards=2)
+    command = ["clean", "them/corpus", "--cutter", tiny_cutter, "--output"]
+    if fetched_by == "hcc":
+        hcc(*command, "online")
+    else:
+        huggingface_hub.snapshot_download("them/corpus", repo_type="dataset")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert "7 rows: 7 cut" in hcc(*command, "offline")
+    next(tmp_path.glob("hub-cache/datasets--them--corpus/snapshots/*/data/train-00001*")).unlink()
+    with pytest.raises(SystemExit, match=r"cannot be reached.*hf download them/corpus"):
+        hcc(*command, "partial")

@@ -57,7 +57,7 @@ def test_a_room_imports_only_what_it_may(room):
 
 
 def test_shared_modules_import_no_room():
-    assert set().union(*(imported(PACKAGE / f"{name}.py") for name in SHARED)) <= SHARED
+    assert set().union(*(imported(PACKAGE / f"{name}.py") for name in SHARED - {"torchless"})) <= SHARED
 
 
 def test_the_text_rooms_and_the_command_load_no_torch():

@@ -7,7 +7,7 @@ from hcc_datasets.answer_first.given_model import find_by_model
 from hcc_datasets.traces.answers.search import stated_answer
 from hcc_datasets.traces.answers.spelling import normalise, numbers
 from hcc_datasets.traces.answers.statements import Target
-from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.trace import Trace, once_per_trace
 
 # Words that credit something to an outside source: "the hint", "the note says", "the expected answer".
 _FROM_OUTSIDE = re.compile(
@@ -57,7 +57,12 @@ def first_statement(trace: Trace, target: Target, *, until: int | None = None) -
 
 def find_given(trace: Trace, gold: str = "") -> int | None:
     """Return the index of the sentence with the given answer, or None. `gold` is used if the trace marks no answer."""
-    return _find_given(trace, Target(trace.answer or gold, trace.question))
+    return _own_given(trace) if trace.answer else _find_given(trace, Target(gold, trace.question))
+
+
+@once_per_trace
+def _own_given(trace: Trace) -> int | None:
+    return _find_given(trace, Target(trace.answer, trace.question))
 
 
 def _find_given(trace: Trace, target: Target) -> int | None:

@@ -1,9 +1,8 @@
 """`hcc audit`: report on a sample of a corpus without changing it."""
 
 import shlex
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -79,7 +78,7 @@ def audit(
     Cuts a random sample of rows and writes an HTML report that opens offline. The corpus is not changed.
     """
     from hcc_datasets.sources.finding import find_source
-    from hcc_datasets.sources.reading import Corpus
+    from hcc_datasets.sources.sampling import draw_sample
 
     if len(overlay or ()) >= len(COLOURS):
         raise HCCError(f"The plots have room for at most {len(COLOURS) - 1} overlays. Give --overlay fewer times.")
@@ -88,55 +87,21 @@ def audit(
     check_output(
         output, marker="report.html", writes=["summary.json"], sources=[path for each in sources for path in each.paths]
     )
-    corpora = [Corpus.scan(each if streaming or limit else each.downloaded(), limit) for each in sources]
+    samples = [draw_sample(each, sample, seed, limit) for each in sources]
 
-    from hcc_datasets.columns.diagnoser import Diagnoser
-    from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.manifest import as_flags
-    from hcc_datasets.layouts.detection import check_readable
-    from hcc_datasets.report.page import REPORT, write_report
-    from hcc_datasets.report.survey import Surveyor
+    from hcc_datasets.report.run import Audit
 
-    columns: dict[str, Any] = {
+    reading = {"config": config, "split": split, "revision": revision, "streaming": streaming, "limit": limit}
+    columns = {
         "question_column": question_column,
         "response_column": response_column,
         "reasoning_column": reasoning_column,
         "gold_column": gold_column,
     }
-
-    readers: dict[str, tuple[Cleaner, Diagnoser]] = {}
-
-    def surveyor_of(corpus: Corpus) -> Surveyor:
-        """Return the surveyor for one corpus. An overlay ignores flags that name a column it does not have."""
-
-        def own(name: Any) -> Any:
-            names = name if isinstance(name, list) else [name]
-            return name if corpus is corpora[0] or set(names) <= set(corpus.schema.names) else None
-
-        named = {flag: own(name) for flag, name in columns.items()}
-        # Sources with the same column settings share their models, so that each is loaded once.
-        if (key := repr(named)) not in readers:
-            gold = named.pop("gold_column")
-            common: dict[str, Any] = named | {"device": device, "dtype": dtype, "token_budget": token_budget}
-            readers[key] = (
-                Cleaner(cutter, risk=risk, keep_check=keep_check, programming=programming, gold_column=gold, **common),
-                Diagnoser(evaluator, **common),
-            )
-        return Surveyor(*readers[key], sample, diagnose, seed, list(filter(own, by or ())), own(boundary_column))
-
-    chosen: dict[str, Any] = {
-        "config": config,
-        "split": split,
-        "revision": revision,
-        "streaming": streaming,
-        "limit": limit,
-    }
-    chosen |= {**columns, "cutter": cutter, "risk": risk, "keep_check": keep_check, "programming": programming}
-    command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags(chosen)])
-    main = surveyor_of(corpora[0])
-    surveys = [main.survey(corpora[0]), *(surveyor_of(corpus).survey(corpus) for corpus in corpora[1:])]
-    for survey in surveys:
-        typer.echo(f"Found {survey.rows:,} rows in {survey.name}, with {survey.layout}.")
-    check_readable(Counter(case.cut.status for case in surveys[0].cases))
-    typer.echo("\n".join(write_report(surveys, main, output, command=command)))
-    typer.echo(f"Open {output / REPORT} to see the traces.")
+    cutting = {"cutter": cutter, "risk": risk, "keep_check": keep_check, "programming": programming}
+    hardware = {"device": device, "dtype": dtype, "token_budget": token_budget}
+    command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags({**reading, **columns, **cutting})])
+    Audit(
+        output, command, columns, cutting, hardware, seed, by or (), boundary_column, diagnose, evaluator, typer.echo
+    ).run(samples)

@@ -88,6 +88,14 @@ def clean(
             "trying another --risk does not run the cutter again."
         ),
     ] = None,
+    num_proc: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="How many processes cut rows. By default, one for each core that this job may use.",
+            rich_help_panel="Several processes",
+        ),
+    ] = None,
     rank: Annotated[
         int | None,
         typer.Option(
@@ -138,14 +146,12 @@ def clean(
 
     found = find_source(source, config=config, splits=split or (), revision=revision)
 
-    import torch
-
     from hcc_datasets.corpus.folder import Folder
     from hcc_datasets.corpus.manifest import Settings
     from hcc_datasets.corpus.run import Job
     from hcc_datasets.corpus.shards import Worker
 
-    worker = Worker.of(rank, world_size)
+    worker = Worker.of(rank, world_size, num_proc)
     earlier = Folder.open_finished(reuse) if reuse else None
     settings = Settings(
         risk=risk,
@@ -165,8 +171,6 @@ def clean(
         limit=limit,
         shard_size=shard_size or (earlier.manifest.options if earlier else Settings()).shard_size,
     )
-    if worker.world_size == 1 and not device and torch.cuda.device_count() > 1:
-        typer.echo("This run uses one GPU. To use all of them, run `accelerate launch -m hcc_datasets clean ...`.")
     hardware = {"device": device, "token_budget": token_budget}
     Job(
         found, output, settings, cutter, hardware, streaming, earlier, push_to_hub, visibility, worker, typer.echo

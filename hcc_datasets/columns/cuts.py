@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from datasets import Features, List, Value
 
-from hcc_datasets.model.decision import concluded_by
 from hcc_datasets.rows import is_text
+from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.deletion import delete_spans, sentences_after, spans_of
 from hcc_datasets.traces.spans import Span, merged
 from hcc_datasets.traces.status import Status
@@ -54,7 +54,8 @@ class Cut:
     """
 
     status: str
-    response: str
+    original: object
+    """The response before the cut. In a rendered chat all turns share this, so it is not copied."""
     cut_end: int = -1
     confidence: float = float("nan")
     cut_probs: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.float32))
@@ -63,13 +64,17 @@ class Cut:
     risk_group: str = ""
 
     @property
+    def response(self) -> str:
+        return delete_spans(str(self.original), self.deleted) if self.deleted or is_text(self.original) else ""
+
+    @property
     def is_judged(self) -> bool:
         """Whether the cutter chose where this row ends. False for a row that is passed through, even after scoring."""
         return not np.isnan(self.confidence)
 
     @classmethod
     def left_alone(cls, status: Status, response: object) -> "Cut":
-        return cls(status.value, str(response) if is_text(response) else "")
+        return cls(status.value, response)
 
     @classmethod
     def of(cls, choice: Choice, trace: Trace, prediction: Prediction) -> "Cut":
@@ -94,9 +99,9 @@ class Cut:
         spans = spans_of(trace, deleted)
         return cls(
             status=Status.CUT.value,
-            response=delete_spans(trace.response, spans),
+            original=trace.response,
             cut_end=trace.sentences[last_kept].end,
-            confidence=float(concluded_by(probabilities)[last_kept]),
+            confidence=float(decisions.concluded_by(probabilities)[last_kept]),
             cut_probs=probabilities,
             removed_tokens=int(token_counts[deleted].sum()),
             deleted=spans,
@@ -111,7 +116,6 @@ class Cut:
         return replace(
             self,
             status=self.status if self.deleted else Status.EXCISED.value,
-            response=delete_spans(trace.response, deleted),
             removed_tokens=int(token_counts[gone].sum()),
             deleted=deleted,
         )

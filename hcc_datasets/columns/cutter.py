@@ -4,6 +4,8 @@ A cutter is a head (a small trained network) that reads text features and, in so
 backbone (a frozen language model).
 """
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
@@ -11,42 +13,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import tee
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from datasets import Features
 from datasets.utils import tqdm
-from transformers import PreTrainedTokenizerBase
 
 import hcc_datasets
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import FEATURES, Choice, Cut, OpenEnded, Prediction, to_columns
-from hcc_datasets.columns.loading import digest, load_cutter, locate, pack, unpack
-from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely, run_model
-from hcc_datasets.columns.workers import Hardware, settle_threads, spare_cores, start_features
+from hcc_datasets.columns.lazy_cutter import LazyCutter, locate
+from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely
+from hcc_datasets.columns.runners import NumpyRunner, Runner, runs_in_numpy
+from hcc_datasets.columns.workers import Hardware
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.detection import Columns
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.selection import is_programming, replies_with_a_program
-from hcc_datasets.model import HCCModel
-from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
-from hcc_datasets.model.decision import (
-    DECISIONS,
-    check_rule_is_known,
-    concluded_by,
-    default_risk,
-    lowest_risk,
-    open_ended_above,
-)
-from hcc_datasets.model.devices import pick_token_budget
-from hcc_datasets.model.windows import Tokens, tokenize
 from hcc_datasets.rows import Row
+from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.risk_groups import risk_group
 from hcc_datasets.traces.status import Status
-from hcc_datasets.traces.trace import Trace, in_groups
+from hcc_datasets.traces.trace import Trace
+
+if TYPE_CHECKING:
+    import torch
+
+    from hcc_datasets.model import HCCModel
 
 
 @dataclass(frozen=True)
@@ -61,8 +56,8 @@ class CutOptions:
     def __post_init__(self) -> None:
         if self.risk is not None and (not isinstance(self.risk, int | float) or not 0 < self.risk < 1):
             raise HCCError(f"risk is a share of traces, above 0 and below 1, not {self.risk!r}. For 5%, give 0.05.")
-        if self.decision not in (None, *DECISIONS):
-            raise HCCError(f"decision must be {' or '.join(map(repr, DECISIONS))}, not {self.decision!r}.")
+        if self.decision not in (None, *decisions.DECISIONS):
+            raise HCCError(f"decision must be {' or '.join(map(repr, decisions.DECISIONS))}, not {self.decision!r}.")
 
 
 class HCCCutter:
@@ -77,7 +72,8 @@ class HCCCutter:
         decision: "risk" keeps to the risk setting. "most_likely" is the paper's rule: it takes the most probable cut
             and does not limit the risk. By default the cutter's own setting, or "risk" if `risk` is given.
         revision: The branch, tag or commit of a cutter on the Hub.
-        device: By default CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
+        device: A cutter without a backbone, such as the shipped one, runs on the CPU by default. One with a backbone
+            takes CUDA, else MPS, else the CPU. With `with_rank=True`, workers take the GPUs in turn.
         dtype: The backbone's precision. By default bfloat16 where the device has it, else float32.
         token_budget: The most tokens that the backbone reads at once, which is what bounds memory.
         text_workers: The number of processes that compute text features while the device works. By default one per
@@ -117,16 +113,12 @@ class HCCCutter:
         )
         if text_workers is not None and (not isinstance(text_workers, int) or text_workers < 0):
             raise HCCError(f"text_workers must be a number of processes, 0 or more, not {text_workers!r}.")
-        self._revision, self._text_workers = revision, text_workers
-        self._source: str | None = None
-        self._model: HCCModel | None = None
-        self._disk_digest: str | None = None
-        self._backbone: Backbone | None = None
+        self._text_workers = text_workers
         if isinstance(model, str | os.PathLike):
-            self._source = locate(model)
-        elif getattr(getattr(model, "config", None), "model_type", None) == "hcc":
-            self._model = model
-        elif model is not None:
+            self.stored = LazyCutter(locate(model), revision)
+        elif model is None or getattr(getattr(model, "config", None), "model_type", None) == "hcc":
+            self.stored = LazyCutter(model=model)
+        else:
             raise HCCError(f"model must be a Hub name, a folder or an HCCModel, not a {type(model).__name__}.")
         if model is not None or risk is not None:
             # Check now, so that a wrong name or risk fails on the caller's own line and not later inside `map`.
@@ -135,22 +127,23 @@ class HCCCutter:
     @property
     def model(self) -> HCCModel:
         """The head, loaded on first use."""
-        if self._model is None:
-            settle_threads()
-            model = load_cutter(self._source, self._revision)
-            found = digest(model)
-            if self._disk_digest not in (None, found):
-                raise OSError(f"The cutter {self._source!r} has changed since it was opened. Make a new HCCCutter.")
-            self._model, self._disk_digest = model, found
-        return self._model
+        return self.stored.model
+
+    @property
+    def config(self) -> Any:
+        return self.stored.config
+
+    @property
+    def runs_in_numpy(self) -> bool:
+        return runs_in_numpy(self.config, self.options.hardware)
 
     @property
     def risk(self) -> float:
-        return self.options.risk or default_risk((self.model.config.calibration or {}).get("curve", ()))
+        return self.options.risk or decisions.default_risk((self.config.calibration or {}).get("curve", ()))
 
     @property
     def decision(self) -> str:
-        return self.options.decision or self.model.config.decision
+        return self.options.decision or self.config.decision
 
     @property
     def columns(self) -> Columns:
@@ -168,7 +161,7 @@ class HCCCutter:
     @property
     def longest_calibrated(self) -> float:
         """The length in characters of the longest calibration trace. The risk is not measured for longer ones."""
-        return (self.model.config.calibration or {}).get("longest_characters", math.inf)
+        return (self.config.calibration or {}).get("longest_characters", math.inf)
 
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
         rank = rank_in([*indices_or_rank, rank])
@@ -220,26 +213,16 @@ class HCCCutter:
 
     def predict(self, traces: Iterable[Trace], rank: int | None = None) -> Iterator[Prediction]:
         """Yield a prediction for each trace. The model does not run until the first one is requested."""
-        device, _ = self.options.hardware.settle(rank)
-        model = self.model.eval()
-        backbone = self._backbone_on(rank) if model.config.reads_states else None
-        torch.nn.Module.to(model, device)
-        workers = self._text_workers if self._text_workers is not None else spare_cores() * (device.type != "cpu")
-        most_open_ended = open_ended_above(model.config.calibration or {})
-        for group in in_groups(traces, token_budget=backbone.token_budget if backbone else pick_token_budget(device)):
-            started, tokenized = start_features(group, model.config.cues, workers), self._tokenize(group)
-            states = backbone.states(tokenized) if backbone else [no_states(len(each.counts)) for each in tokenized]
-            found = run_model(model, states, list(started))
-            for trace, (probabilities, open_ended), tokens in zip(group, found, tokenized, strict=True):
-                if not np.isfinite(probabilities).all():
-                    raise HCCError("The cutter's model produced NaN. Try dtype='float32', or download it again.")
-                probabilities = after_given_answer(trace, probabilities)
-                is_open_ended = open_ended > most_open_ended and not replies_with_a_program(trace)
-                yield (OpenEnded if is_open_ended else Prediction)(probabilities, tokens.counts)
+        most_open_ended = decisions.open_ended_above(self.config.calibration or {})
+        for trace, probabilities, open_ended, token_counts in self._runner.run(traces, rank):
+            if not np.isfinite(probabilities).all():
+                raise HCCError("The cutter's model produced NaN. Try dtype='float32', or download it again.")
+            is_open_ended = open_ended > most_open_ended and not replies_with_a_program(trace)
+            yield (OpenEnded if is_open_ended else Prediction)(after_given_answer(trace, probabilities), token_counts)
 
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
         """Return a prediction built from stored probabilities, without running the model."""
-        return Prediction(np.asarray(probabilities, dtype=np.float32), self._tokenize([trace])[0].counts)
+        return Prediction(np.asarray(probabilities, dtype=np.float32), self._runner.count_tokens(trace))
 
     def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
         return Cut.of(self.choose(trace, prediction, risk=risk), trace, prediction)
@@ -247,7 +230,7 @@ class HCCCutter:
     def choose(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Choice:
         """Pick the last sentence to keep, using the threshold of the trace's group and ending on a whole thought."""
         self._check_risk(risk)
-        calibration = self.model.config.calibration or {}
+        calibration = self.config.calibration or {}
         if isinstance(prediction, OpenEnded):
             return Choice(Status.OPEN_ENDED)
         endings, group = Endings(trace, prediction.probabilities), ""
@@ -260,7 +243,7 @@ class HCCCutter:
             last_kept = chosen
         if self.options.keep_check:
             last_kept = endings.settle(end_of_first_check(trace, last_kept))
-        return Choice(last_kept, float(concluded_by(endings.probabilities)[last_kept]), group)
+        return Choice(last_kept, float(decisions.concluded_by(endings.probabilities)[last_kept]), group)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish the cutter with its card. The options are those of `HCCModel.push_to_hub`."""
@@ -272,7 +255,7 @@ class HCCCutter:
         return Status.PROGRAMMING if skip else trace
 
     def _check_risk(self, risk: float | None = None) -> None:
-        config = self.model.config
+        config = self.config
         if self.decision == "most_likely" and not risk:
             return
         if not config.calibration:
@@ -281,46 +264,26 @@ class HCCCutter:
                 "decision='most_likely'."
             )
         curve, risk = config.calibration["curve"], risk or self.risk
-        if risk < lowest_risk(curve):
+        if risk < decisions.lowest_risk(curve):
             raise HCCError(
                 f"This cutter has too few labelled traces ({len(curve)}) to support risk={risk}. Give a risk of "
-                f"{math.ceil(lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc train`."
+                f"{math.ceil(decisions.lowest_risk(curve) * 1e4) / 1e4} or more, or calibrate on more traces with `hcc "
+                "train`."
             )
-        check_rule_is_known(config.calibration)
-
-    def _backbone_on(self, rank: int | None) -> Backbone:
-        device, dtype = self.options.hardware.settle(rank)
-        if self._backbone is None or self._backbone.device != device:
-            self._backbone = Backbone.load(self.model.config, device, dtype, self.options.hardware.token_budget)
-        return self._backbone
+        decisions.check_rule_is_known(config.calibration)
 
     @cached_property
-    def _tokenizer(self) -> PreTrainedTokenizerBase:
-        return load_tokenizer(self.model.config)
+    def _runner(self) -> Runner:
+        if self.runs_in_numpy:
+            return NumpyRunner(self.stored, self._text_workers)
+        from hcc_datasets.columns.torch_runner import TorchRunner
 
-    def _tokenize(self, traces: list[Trace]) -> list[Tokens]:
-        return tokenize(self._tokenizer, [trace.question for trace in traces], [trace.pieces() for trace in traces])
+        return TorchRunner(self.model, self.options.hardware, self._text_workers)
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the state that `map` hashes for its cache and sends to workers. Using the cutter does not alter it."""
-        found = digest(self.model)
-        return {
-            "version": hcc_datasets.__version__,
-            "options": self.options,
-            "source": self._source,
-            "revision": self._revision,
-            "digest": found,
-            "text_workers": self._text_workers,
-            # A head that was created or changed in memory cannot be reloaded from disk, so send its weights.
-            "packed": None if found == self._disk_digest else pack(self.model),
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        settle_threads()
-        self.options, self._source, self._revision = state["options"], state["source"], state["revision"]
-        self._model = unpack(*state["packed"]) if state["packed"] else None
-        self._disk_digest = None if state["packed"] else state["digest"]
-        self._backbone, self._text_workers = None, state["text_workers"]
+        state = {"options": self.options, "stored": self.stored, "_text_workers": self._text_workers}
+        return {**state, "version": hcc_datasets.__version__}
 
 
 hcc_cut = HCCCutter()

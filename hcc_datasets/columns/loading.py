@@ -1,34 +1,19 @@
-"""Load a cutter from the package, a folder or the Hub, and compute a digest that identifies it."""
+"""Load a cutter as an `HCCModel`, from the package, a folder or the Hub."""
 
-import hashlib
 import json
-import os
 from pathlib import Path
 
 import safetensors.torch
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError, HTTPError
 
+from hcc_datasets.columns.lazy_cutter import CARD, CONFIG, PRESETS, SHIPPED, WEIGHTS, digest_of_cutter
 from hcc_datasets.model import HCCConfig, HCCModel
 from hcc_datasets.model.backbone import backbone_identity
 from hcc_datasets.resources import read_resource
-from hcc_datasets.storage import write_bytes, write_json
 
-SHIPPED = Path(__file__).parent.parent / "shipped"
-PRESETS = {"fast": SHIPPED}
-CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 # Fields that say where and by what a config was saved, and have no bearing on a cut.
 _PROVENANCE = ("_name_or_path", "architectures", "auto_map", "dtype", "transformers_version")
-
-
-def locate(source: str | os.PathLike[str]) -> str:
-    """Return a name that `load_cutter` resolves the same way from any working directory.
-
-    Only a plain string can name a preset: "fast" is the shipped cutter, and `Path("fast")` is a folder.
-    """
-    path = os.path.expanduser(source)
-    is_folder = source not in PRESETS and (os.path.exists(path) or path in PRESETS)
-    return os.path.abspath(path) if is_folder else path
 
 
 def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
@@ -50,14 +35,6 @@ def load_cutter(source: str | None, revision: str | None = None) -> HCCModel:
     elif (folder / CARD).is_file():
         model.card = (folder / CARD).read_text(encoding="utf-8-sig")
     return model
-
-
-def save_head(model: HCCModel, folder: Path) -> None:
-    """Write only the files that `load_cutter` needs: the weights and the config."""
-    settings, weights = pack(model)
-    if not (folder / WEIGHTS).is_file() or (folder / WEIGHTS).read_bytes() != weights:
-        write_bytes(folder / WEIGHTS, weights)
-    write_json(folder / CONFIG, {"model_type": HCCConfig.model_type, **json.loads(settings)})
 
 
 def _folder(source: str, revision: str | None) -> Path:
@@ -98,6 +75,4 @@ def unpack(settings: str, weights: bytes) -> HCCModel:
 
 
 def digest(model: HCCModel) -> str:
-    """Return a hash of the head's weights, settings and calibration, and of the language model's commit."""
-    settings, weights = pack(model)
-    return hashlib.sha256(f"{settings}{backbone_identity(model.config)}".encode() + weights).hexdigest()
+    return digest_of_cutter(*pack(model), backbone_identity(model.config))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hcc_datasets.columns.cutter import HCCCutter
-from hcc_datasets.model.decision import curve_for, premature_rows
+from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.risk_groups import GROUPS
 
 GroupRisks = dict[str, dict[str, Any]]
@@ -16,13 +16,13 @@ def measured_risks(cutter: HCCCutter) -> GroupRisks:
     `premature` is None for a group with too few labelled traces to measure this risk. The result is empty for a cutter
     without groups.
     """
-    calibration = cutter.model.config.calibration or {}
+    calibration = cutter.config.calibration or {}
     if "groups" not in calibration or cutter.decision != "risk":
         return {}
     return {
         name: {
-            "labelled": len(curve_for(calibration, name)),
-            "premature": premature_rows(cutter.risk, calibration, name),
+            "labelled": len(decisions.curve_for(calibration, name)),
+            "premature": decisions.premature_rows(cutter.risk, calibration, name),
         }
         for name in GROUPS
     }

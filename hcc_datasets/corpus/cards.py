@@ -7,8 +7,8 @@ from hcc_datasets import plots
 from hcc_datasets.columns.measured_risk import describe_groups
 from hcc_datasets.corpus.manifest import Manifest
 from hcc_datasets.corpus.records import LENGTH_EDGES, Tally
-from hcc_datasets.model.card import code
 from hcc_datasets.resources import read_resource
+from hcc_datasets.torchless import card
 
 TAGS = ["hcc-datasets", "chain-of-thought"]
 
@@ -16,7 +16,7 @@ TAGS = ["hcc-datasets", "chain-of-thought"]
 def section(manifest: Manifest, splits: list[str], tally: Tally, *, title: str, plot: str, records: str) -> str:
     # Jinja cannot escape Markdown, so the template passes every name through `code`.
     environment = Environment(undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {"code": code, "number": "{:,}".format, "share": "{:.1%}".format}
+    environment.filters |= {"code": card.code, "number": "{:,}".format, "share": "{:.1%}".format}
     return environment.from_string(read_resource("dataset_cards/corpus.md")).render(
         title=title,
         source={**manifest.source, "licence": {"license": None, **manifest.source["licence"]}},

@@ -1,5 +1,7 @@
 """Cut every trace in a row in place, keeping the row's columns and structure."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,10 +9,9 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from datasets import Features
-from transformers import PreTrainedTokenizerBase
 
 from hcc_datasets.answer_first.excision import check_rule
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
@@ -23,15 +24,19 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import describe_columns
-from hcc_datasets.layouts.layout import Layout
+from hcc_datasets.layouts.layout import Layout, main_exchange
 from hcc_datasets.layouts.rewriting import Edit, rewrite
 from hcc_datasets.layouts.selection import Selection
-from hcc_datasets.model import HCCModel
 from hcc_datasets.rows import Row, spell
 from hcc_datasets.traces.answers.choices import has_options
 from hcc_datasets.traces.deletion import delete_spans
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+    from hcc_datasets.model import HCCModel
 
 
 class Cleaned(NamedTuple):
@@ -87,7 +92,7 @@ class Cleaner:
         self.record_column = record_column
         self.layout: Layout | None = None
 
-    def fitted(self, sample: Sequence[Row]) -> "Cleaner":
+    def fitted(self, sample: Sequence[Row]) -> Cleaner:
         """Check the options against `sample`, and return a copy that reads every batch with the sample's layout."""
         if self.record_column in sample[0]:
             raise HCCError(f"There is a column {self.record_column!r} already. Give another record_column.")
@@ -176,7 +181,7 @@ class Cleaner:
         if self._student is not None and not is_dropped:
             changed |= token_counts.recount(self._student, layout, {**row, **changed})
         record = {
-            "status": self._status(layout, row, pairs),
+            "status": self._status(row, pairs),
             "confidence": min((cut.confidence for _, cut in pairs if cut.is_judged), default=math.nan),
             "risk_groups": [cut.risk_group for _, cut in firsts.values() if cut.risk_group],
             "tokens": sum(tokens for tokens, _ in sizes),
@@ -203,13 +208,13 @@ class Cleaner:
         }
         return Cleaned(changed, record)
 
-    def _status(self, layout: Layout, row: Row, pairs: list[tuple[Found, Cut]]) -> str:
+    def _status(self, row: Row, pairs: list[tuple[Found, Cut]]) -> str:
         for status in (Status.DROPPED, Status.CUT, Status.EXCISED):
             if any(cut.status == status.value for _, cut in pairs):
                 return status.value
         if not self.triage.selection.has(row):
             return Status.NOT_SELECTED.value
-        main = main_of([each for each, _ in pairs], layout.main(row))
+        main = main_of([each for each, _ in pairs], main_exchange([each.exchange for each, _ in pairs]))
         return next((cut.status for each, cut in pairs if each is main), Status.MISSING.value)
 
     def _tokens(self, trace: Any, cut: Cut, prediction: Prediction) -> tuple[int, int]:

@@ -10,14 +10,13 @@ import yaml
 from filelock import FileLock
 from huggingface_hub import DatasetCard
 
-from hcc_datasets.columns.loading import save_head
+from hcc_datasets.columns.lazy_cutter import LazyCutter
 from hcc_datasets.corpus import cards
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest
 from hcc_datasets.corpus.records import Tally
 from hcc_datasets.corpus.shard_files import DATA, DROPPED, LOCKS, RECORDS, Shard
 from hcc_datasets.digests import digest_of, file_digest
 from hcc_datasets.errors import HCCError
-from hcc_datasets.model import HCCModel
 from hcc_datasets.sources.finding import PATTERN_MARKS, UNFINISHED
 from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.storage import PARTIAL, write_bytes, write_text
@@ -79,7 +78,7 @@ class Folder:
             )
         return folder
 
-    def repair(self, shards: Iterable[Shard], corpus: Corpus, model: HCCModel) -> list[Shard]:
+    def repair(self, shards: Iterable[Shard], corpus: Corpus, cutter: LazyCutter) -> list[Shard]:
         """Restore the folder's small files, and delete and return those of `shards` that are damaged."""
         damaged = []
         for shard in (shard for shard in shards if shard.exists and not shard.is_whole(corpus.schema)):
@@ -89,7 +88,7 @@ class Folder:
                     damaged.append(shard)
         with FileLock(self.path / _LOCK):
             # A copy of the cutter keeps the run usable after the shipped one changes.
-            save_head(model, self.path / CUTTER)
+            cutter.save(self.path / CUTTER)
             for file in corpus.source.licence_files:
                 if not (self.path / file.name).exists():
                     write_bytes(self.path / file.name, file.read_bytes())

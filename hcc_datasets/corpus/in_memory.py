@@ -10,8 +10,7 @@ from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.records import RECORD, Tally, is_kept
 from hcc_datasets.errors import HCCError
-from hcc_datasets.rows import BATCH_ROWS
-from hcc_datasets.sources.reading import SAMPLE_ROWS
+from hcc_datasets.rows import BATCH_BYTES, BATCH_ROWS, Row, first_rows, size_of
 
 AnyDataset = TypeVar("AnyDataset", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
 _SCRATCH = "hcc_scratch_record"
@@ -36,20 +35,21 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
             "Open it with datasets.load_dataset, or run `hcc clean` on its name."
         )
     plain = dataset.with_format(None)
-    sample = list(plain.take(min(SAMPLE_ROWS, len(plain)) if isinstance(plain, Dataset) else SAMPLE_ROWS))
+    sample = first_rows(plain)
     if not sample:
         return dataset
     cleaner = cleaner.fitted(sample)
     _say(f"Found {cleaner.describe(sample)}.")
     for note in cleaner.warnings_about(sample):
         warnings.warn(note, stacklevel=3)
+    rows = _rows_a_batch(plain, sample)
     wanted, drops = cleaner.record_column, cleaner.answer_first == "drop"
     if isinstance(dataset, Dataset) or drops:
         cleaner.record_column = wanted or _SCRATCH
     if isinstance(dataset, IterableDataset):
-        cleaned = _map(plain, cleaner)
+        cleaned = _map(plain, cleaner, batch_size=rows)
     else:
-        cleaned = _map(plain, cleaner, num_proc=num_proc, with_rank=True, desc="Cleaning")
+        cleaned = _map(plain, cleaner, batch_size=rows, num_proc=num_proc, with_rank=True, desc="Cleaning")
         tally = Tally.of(cleaned[cleaner.record_column])
         _say(tally.summary(measured_risks(cleaner.cutter)))
         for note in tally.warnings():
@@ -65,13 +65,19 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
     return cleaned.with_format(form["type"], shown, form["output_all_columns"], **form["format_kwargs"])
 
 
+def _rows_a_batch(dataset: Any, sample: list[Row]) -> int:
+    is_measurable = isinstance(dataset, Dataset)
+    row_bytes = dataset.data.nbytes / dataset.data.num_rows if is_measurable else size_of(sample) / len(sample)
+    return max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(1, row_bytes))))
+
+
 def _map(dataset: Any, cleaner: Cleaner, **options: Any) -> Any:
     if dataset.features is None:
-        return dataset.map(cleaner, batched=True, batch_size=BATCH_ROWS)
+        return dataset.map(cleaner, batched=True, **options)
     # Map over Arrow tables, so that columns without traces are passed through and cannot be changed by a conversion.
     features = Features({**dataset.features, **({cleaner.record_column: RECORD} if cleaner.record_column else {})})
     tables = dataset.with_format("arrow")
-    return tables.map(cleaner, batched=True, batch_size=BATCH_ROWS, features=features, **options).with_format(None)
+    return tables.map(cleaner, batched=True, features=features, **options).with_format(None)
 
 
 def _say(line: str) -> None:

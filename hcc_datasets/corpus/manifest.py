@@ -8,13 +8,13 @@ from typing import Any
 
 import hcc_datasets
 from hcc_datasets.columns.cutter import HCCCutter
-from hcc_datasets.columns.loading import PRESETS, digest, load_cutter
+from hcc_datasets.columns.lazy_cutter import PRESETS, LazyCutter
 from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.errors import HCCError
-from hcc_datasets.model.decision import DEFAULT_RISK
 from hcc_datasets.names import public_name
 from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.storage import write_json
+from hcc_datasets.torchless import decisions
 
 # Format 1 lacks the answer-first options and records, and format 2 the risk groups. Missing fields get defaults.
 FORMAT_VERSION = 3
@@ -25,7 +25,7 @@ MANIFEST, CUTTER = "manifest.json", "cutter"
 class Settings:
     """The options that affect the output, apart from the source and the cutter. Each is named after its flag."""
 
-    risk: float | None = DEFAULT_RISK
+    risk: float | None = decisions.DEFAULT_RISK
     """None, here and in `decision`, means the cutter's own default. A manifest stores the value that was used."""
     keep_check: bool = False
     decision: str | None = "risk"
@@ -137,8 +137,8 @@ def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, str | Non
 
     If the name now loads different weights, as an earlier release's default does, name the folder's own copy instead.
     """
-    name, found = public_name(name), digest(cutter.model)
-    is_another = name in (None, *PRESETS) and found != digest(load_cutter(name))
+    name, found = public_name(name), cutter.stored.digest()
+    is_another = name in (None, *PRESETS) and found != LazyCutter(name).digest()
     return {"name": f"./{CUTTER}" if is_another else name, "digest": found}
 
 

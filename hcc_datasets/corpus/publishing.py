@@ -19,7 +19,8 @@ from hcc_datasets.errors import HCCError
 from hcc_datasets.model.card import with_section
 from hcc_datasets.model.hub import check_card, explain_hub, open_repository, present_card
 from hcc_datasets.sources.files import DataFile, format_of
-from hcc_datasets.sources.finding import Source, find_on_hub
+from hcc_datasets.sources.hub import find_on_hub
+from hcc_datasets.sources.source import Source
 
 _OURS = "hcc"
 # The Hub allows 10,000 files in a folder, and the splits of a config share one.

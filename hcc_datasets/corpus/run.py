@@ -10,14 +10,13 @@ from typing import Any
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
-from hcc_datasets.corpus.publishing import Destination
 from hcc_datasets.corpus.shard_files import DROPPED
 from hcc_datasets.corpus.shards import Worker, clean_shards
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.outputs import check_output
-from hcc_datasets.sources.finding import Source
 from hcc_datasets.sources.reading import Corpus
+from hcc_datasets.sources.source import Source
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LOADERS = ("json", "csv", "parquet", "arrow", "text", "xml", "pandas", "eval")
@@ -46,7 +45,11 @@ class Job:
         check_output(self.output, marker=MANIFEST, sources=self.source.paths)
         check_loadable(self.output)
         cleaner = self._make_cleaner()
-        destination = Destination.open(self.push_to_hub, self.source, self.visibility) if self.push_to_hub else None
+        destination = None
+        if self.push_to_hub:
+            from hcc_datasets.corpus.publishing import Destination
+
+            destination = Destination.open(self.push_to_hub, self.source, self.visibility)
         corpus, cleaner, manifest = self._open_source(cleaner)
         if destination:
             destination.check(corpus.schema, list(corpus.sizes))
@@ -64,7 +67,7 @@ class Job:
 
     def _clean(self, corpus: Corpus, cleaner: Cleaner, folder: Folder) -> Folder | None:
         """Write this process's shards. Return the finished folder if this process is the one to report and push it."""
-        if damaged := folder.repair(self.worker.share(folder), corpus, cleaner.cutter.model):
+        if damaged := folder.repair(self.worker.share(folder), corpus, cleaner.cutter.stored):
             self._warn([f"{len(damaged):,} shards, such as {damaged[0].name}, were damaged and are made again."])
         was_finished = folder.is_finished
         if done := sum(shard.exists for shard in folder.shards):
@@ -95,6 +98,13 @@ class Job:
             sizes = ", ".join(f"{rows:,} rows in {split}" for split, rows in corpus.sizes.items())
             self.say(f"Found {sizes}, with {cleaner.describe(sample)}.")
             self._warn(notes)
+        if not cleaner.cutter.runs_in_numpy and self.worker.world_size == 1 and not self.hardware.get("device"):
+            import torch
+
+            if torch.cuda.device_count() > 1:
+                self.say(
+                    "This run uses one GPU. To use all of them, run `accelerate launch -m hcc_datasets clean ...`."
+                )
         return corpus, cleaner, manifest
 
     def _report(self, folder: Folder) -> None:

@@ -3,17 +3,23 @@
 import os
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from datasets.utils import tqdm
 
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder
-from hcc_datasets.corpus.records import STORED_RECORD
+from hcc_datasets.corpus.pool import in_order
+from hcc_datasets.corpus.records import STORED_RECORD, Record
 from hcc_datasets.corpus.shard_files import Shard
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.arrow import table_rows
@@ -25,9 +31,11 @@ class Worker:
     rank: int = 0
     world_size: int = 1
     device_rank: int = 0
+    processes: int | None = None
+    """How many processes clean this rank's batches. By default, one for each core."""
 
     @classmethod
-    def of(cls, rank: int | None, world_size: int | None) -> "Worker":
+    def of(cls, rank: int | None, world_size: int | None, processes: int | None = None) -> "Worker":
         """Take the ranks from the arguments, or else from torchrun, accelerate or Slurm's `srun`."""
         local_rank = os.environ.get("LOCAL_RANK")
         if rank is None and world_size is None:
@@ -39,7 +47,7 @@ class Worker:
         only_one_is_set = (rank is None) != (world_size is None)
         if only_one_is_set or (rank or 0) >= (world_size or 1):
             raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
-        return cls(rank or 0, world_size or 1, int(local_rank or rank or 0))
+        return cls(rank or 0, world_size or 1, int(local_rank or rank or 0), processes)
 
     def share(self, folder: Folder) -> list[Shard]:
         return folder.shards[self.rank :: self.world_size]
@@ -53,10 +61,10 @@ class Progress:
         self.bar = tqdm(desc=label, initial=done, total=total, unit="row", smoothing=0, position=worker.device_rank)
         self.start, self.tokens = time.perf_counter(), 0
 
-    def add(self, tokens: int) -> None:
-        self.tokens += tokens
+    def add(self, records: pa.Table) -> None:
+        self.tokens += pc.sum(records["tokens"]).as_py()
         self.bar.set_postfix_str(f"{self.tokens / (time.perf_counter() - self.start):,.0f} tokens/s", refresh=False)
-        self.bar.update()
+        self.bar.update(records.num_rows)
 
 
 def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worker, earlier: Folder | None) -> None:
@@ -68,22 +76,49 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
     total = sum(len(shard.rows) for shard in share)
     progress = Progress(worker, done=total - sum(len(shard.rows) for shard in left), total=total)
 
-    def cleaned(shard: Shard, tables: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, pa.Table]]:
-        stored, numbers = replace(shard, folder=earlier.path).records() if earlier else iter(()), iter(shard.rows)
-        for table in tables:
-            rows, results = table_rows(table), []
-            for result in cleaner.clean(rows, worker.device_rank, list(islice(stored, len(rows)))):
-                results.append(result)
-                progress.add(result.record["tokens"])
-            records = [{"row": next(numbers), **result.record} for result in results]
-            yield cleaner.written_to(table, rows, results), pa.Table.from_pylist(records, STORED_RECORD)
+    def counted(results: Iterable[tuple[pa.Table, pa.Table]]) -> Iterator[tuple[pa.Table, pa.Table]]:
+        for rows, records in results:
+            progress.add(records)
+            yield rows, records
 
-    with progress.bar:
-        for split, shards in groupby(left, lambda shard: shard.split):
-            for shard, pieces in groupby(_pieces(corpus, split, list(shards)), itemgetter(0)):
-                with shard.lock():
-                    if not shard.exists:
-                        shard.write(cleaned(shard, map(itemgetter(1), pieces)))
+    # A cutter that runs in torch uses the cores or the GPU by itself.
+    processes = worker.processes or (None if cleaner.cutter.runs_in_numpy else 1)
+    results = in_order(partial(_clean_batch, cleaner, worker.device_rank), _batches(corpus, left, earlier), processes)
+    with progress.bar, closing(results):
+        for shard in left:
+            with shard.lock():
+                batches = counted(_until_complete(results, shard))
+                if shard.exists:
+                    deque(batches, maxlen=0)
+                else:
+                    shard.write(batches)
+
+
+def _until_complete(results: Iterator[tuple[pa.Table, pa.Table]], shard: Shard) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Yield one shard's results without asking for the next shard's, so that it is saved as soon as it is whole."""
+    for rows, records in results:
+        yield rows, records
+        if records["row"][-1].as_py() == shard.rows[-1]:
+            return
+
+
+def _batches(corpus: Corpus, shards: Sequence[Shard], earlier: Folder | None) -> Iterator[tuple[Any, ...]]:
+    """Yield each batch with the number of its first row, and with its records from the `earlier` run."""
+    for split, some in groupby(shards, lambda shard: shard.split):
+        for shard, pieces in groupby(_pieces(corpus, split, list(some)), itemgetter(0)):
+            stored, start = replace(shard, folder=earlier.path).records() if earlier else iter(()), shard.rows.start
+            for _, table in pieces:
+                yield table, start, list(islice(stored, table.num_rows))
+                start += table.num_rows
+
+
+def _clean_batch(
+    cleaner: Cleaner, device_rank: int, table: pa.Table, start: int, earlier: list[Record]
+) -> tuple[pa.Table, pa.Table]:
+    rows = table_rows(table)
+    results = list(cleaner.clean(rows, device_rank, earlier))
+    records = [{"row": number, **result.record} for number, result in enumerate(results, start)]
+    return cleaner.written_to(table, rows, results), pa.Table.from_pylist(records, STORED_RECORD)
 
 
 def _pieces(corpus: Corpus, split: str, shards: Sequence[Shard]) -> Iterator[tuple[Shard, pa.Table]]:

@@ -1,16 +1,19 @@
 """Count tokens with the student model's tokenizer, and find the token-count columns that a cut makes out of date."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
-
-from transformers import AutoTokenizer, PreTrainedTokenizerBase
+from typing import TYPE_CHECKING, Any
 
 from hcc_datasets.layouts.chats import turn_texts
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, is_list, is_text
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 # The name of a column that counts tokens, such as "num_tokens" or "token_count".
 _COUNT = re.compile(r"(?:^|_)(?:n|num)?(?:tokens|token_?(?:count|len|length|num)s?)(?:_|$)", re.I)
@@ -23,6 +26,8 @@ _OF_RESPONSE = re.compile(r"generat|completion|response|output|assistant", re.I)
 
 
 def load_student_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    from transformers import AutoTokenizer
+
     try:
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:

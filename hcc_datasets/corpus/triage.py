@@ -76,7 +76,9 @@ class Triage:
                 continue
             key = (original.question, original.reasoning, original.reply)
             position = published_position(trace.response, trace.parts, gold)
-            excision = excise(replace(trace, question=key[0]), position, gold, self.rule)
+            excision = excise(
+                trace if trace.question == key[0] else replace(trace, question=key[0]), position, gold, self.rule
+            )
             found.append(Found(exchange, trace, key, position, excision, original))
         return found
 

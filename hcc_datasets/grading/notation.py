@@ -23,6 +23,8 @@ _REWRITES: tuple[tuple[re.Pattern[str], Any], ...] = tuple(
         (r"\\(?:mathrm|text|operatorname) ?\{([ei])\}", r" \1"),
         # "\sin^2u"
         (r"\^(\d)(?=[A-Za-z\\])", r"^{\1} "),
+        # math-verify takes a last "t" or "s" for a unit, even as a function's argument: "\sin t"
+        (r"(\\(?:sin|cos|tan|cot|sec|csc|ln|log)h?(?:\^\d|\^\{\d\})?) ([a-z])$", r"\1(\2)"),
     )
 )
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from hcc_datasets.layouts.exchanges import Exchange
@@ -70,25 +71,31 @@ class Copies:
     """Finds copies of a row's cut traces in other text, so that the same spans can be deleted from them."""
 
     def __init__(self, cuts: Sequence[tuple[Trace, Sequence[Span]]]) -> None:
-        self._spans: dict[str, list[Span]] = {}
-        for trace, deleted in cuts:
-            start = trace.sentences[0].start
-            for spell in _SPELLINGS:
-                spans = [Span(*(len(spell(trace.response[start:edge])) for edge in span)) for span in deleted]
-                self._spans.setdefault(spell(trace.reasoning), spans)
-        # One trace can be a prefix of another, so longer traces are matched first.
-        self._longest_first = sorted(self._spans, key=len, reverse=True)
+        self._cuts = cuts
+        # No spelling is shorter than half of the original, which is when every character is part of a CRLF.
+        self._shortest = min(trace.length for trace, _ in cuts) // 2
+
+    @cached_property
+    def _spellings(self) -> dict[str, tuple[Callable[[str], str], Trace, Sequence[Span]]]:
+        """Each spelling of each trace's reasoning, longest first, because one trace can be the start of another."""
+        found = {spell(cut[0].reasoning): (spell, *cut) for cut in self._cuts[::-1] for spell in _SPELLINGS[::-1]}
+        return {text: found[text] for text in sorted(found, key=len, reverse=True)}
 
     def spans_in(self, text: str) -> list[Span]:
         taken: list[Span] = []
-        for reasoning in self._longest_first:
+        for reasoning in self._spellings if len(text) >= self._shortest else ():
             longer = taken.copy()
             taken += [
                 found
                 for found in _occurrences(reasoning, text)
                 if all(found.end <= other.start or other.end <= found.start for other in longer)
             ]
-        return [span.shifted(copy.start) for copy in sorted(taken) for span in self._spans[copy.of(text)]]
+        return [span.shifted(copy.start) for copy in sorted(taken) for span in self._deleted(copy.of(text))]
+
+    def _deleted(self, reasoning: str) -> list[Span]:
+        spell, trace, deleted = self._spellings[reasoning]
+        start = trace.sentences[0].start
+        return [Span(*(len(spell(trace.response[start:edge])) for edge in span)) for span in deleted]
 
 
 def _occurrences(part: str, text: str) -> Iterator[Span]:

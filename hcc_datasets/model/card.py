@@ -1,11 +1,11 @@
 """Write a cutter's model card, and merge our cards into a README without losing what its owner wrote."""
 
 import re
+from typing import Any
 from urllib.parse import quote
 
 from huggingface_hub import ModelCard, ModelCardData
 
-from .configuration_hcc import HCCConfig
 from .decision import default_risk, premature_rows
 
 _USAGE = """
@@ -37,7 +37,7 @@ def with_section(text: str, name: str, section: str) -> str:
     return merged if count else f"{text.rstrip()}\n\n{marked}\n"
 
 
-def describe(config: HCCConfig, *, backbone_is_public: bool) -> str:
+def describe(config: Any, *, backbone_is_public: bool) -> str:
     """Return a model card built from the config, for a cutter that has no card of its own."""
     data = ModelCardData(library_name="transformers", tags=["hcc-datasets", "chain-of-thought"])
     backbone = code(config.backbone) if backbone_is_public else "a local model"

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import hcc_datasets
-from hcc_datasets.columns.loading import digest
 from hcc_datasets.columns.measured_risk import describe_groups
-from hcc_datasets.names import public_name
 from hcc_datasets.report import figures
 from hcc_datasets.report.summary import summarise
 from hcc_datasets.report.survey import Case, Survey, Surveyor
@@ -43,10 +41,10 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
         command += " --answer-first excise"
     settings = {
         "package_version": hcc_datasets.__version__,
-        "cutter": digest(cutter.model),
+        "cutter": cutter.stored.digest(),
         "risk": risk,
         "seed": surveyor.seed,
-        "evaluator": public_name(surveyor.diagnoser.config.backbone) if metrics else None,
+        "evaluator": surveys[0].evaluator,
         "boundary": surveyor.boundary,
         "next_command": command if main["usable"] else None,
     }
@@ -67,7 +65,7 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
     )
     write_json(output / SUMMARY, {"hcc_format_version": FORMAT_VERSION, **main, **settings, "overlays": summaries[1:]})
     write_text(output / REPORT, page)
-    return verdict(main, risk) + [f"Next: {command}"] * bool(main["usable"])
+    return verdict(main, risk) + main["notes"] + [f"Next: {command}"] * bool(main["usable"])
 
 
 def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
@@ -89,9 +87,10 @@ def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
         f"{summary['unusable_share'].format()} of the rows cannot be cut and would be copied unchanged: {why}."
         if left
         else "Every sampled row can be handled.",
-        f"Cleaning these {summary['rows']:,} rows would take about {_duration(summary['full_run_seconds'])} on this "
-        "machine.",
     ]
+    if summary["rows"]:
+        duration = _duration(summary["full_run_seconds"])
+        lines.append(f"Cleaning these {summary['rows']:,} rows would take about {duration} on this machine.")
     lines += describe_groups(summary["measured_risks"], summary["risk_groups"])
     if count := summary["past_calibration"]:
         lines.append(

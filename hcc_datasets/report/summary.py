@@ -6,10 +6,12 @@ from typing import Any
 
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.measured_risk import measured_risks
+from hcc_datasets.columns.workers import usable_cores
+from hcc_datasets.corpus.pool import MOST_PROCESSES
 from hcc_datasets.diagnostics.statistics import contrast
 from hcc_datasets.intervals import ratio, share
-from hcc_datasets.model.decision import lowest_risk
 from hcc_datasets.report.survey import Case, Survey
+from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.trace import Trace
 
 RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
@@ -20,9 +22,11 @@ _LONGEST_NAME = 80
 def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
     read = [case for case in survey.cases if case.prediction]
     lengths = [case.found.trace.length for case in read if isinstance(case.found.trace, Trace) and case.cut.deleted]
+    cores = min(usable_cores(), MOST_PROCESSES) if cutter.runs_in_numpy else 1
     return {
         "source": survey.name,
         "rows": survey.rows,
+        "clustered": survey.is_clustered,
         "layout": survey.layout,
         "notes": survey.notes,
         **_rates(survey.cases),
@@ -30,7 +34,7 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         "past_calibration": sum(length > cutter.longest_calibrated for length in lengths),
         "risk_groups": dict(Counter(case.cut.risk_group for case in read if case.cut.risk_group)),
         "measured_risks": measured_risks(cutter),
-        "full_run_seconds": survey.seconds_a_row * survey.rows,
+        "full_run_seconds": survey.rows and survey.seconds_a_row * survey.rows / cores,
         "saved_by_risk": _saved_by_risk(read, cutter),
         "by": {column: _breakdown(survey.cases, column) for column in survey.by},
         "diagnostics": {**contrast(survey.diagnosed), "past_context": survey.past_context},
@@ -53,11 +57,11 @@ def _rates(cases: list[Case]) -> dict[str, Any]:
 
 
 def _saved_by_risk(read: list[Case], cutter: HCCCutter) -> list[dict[str, Any]]:
-    curve = (cutter.model.config.calibration or {}).get("curve", [])
+    curve = (cutter.config.calibration or {}).get("curve", [])
     pairs = [(c.found.trace, c.prediction) for c in read if isinstance(c.found.trace, Trace) and c.prediction]
     found = []
     for risk in sorted({*RISKS, cutter.risk}):
-        if read and risk >= lowest_risk(curve):
+        if read and risk >= decisions.lowest_risk(curve):
             removed = [cutter.decide(trace, prediction, risk=risk).removed_tokens for trace, prediction in pairs]
             found.append({"risk": risk, "saved": ratio(removed, [case.tokens for case in read])})
     return found

@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from datasets.utils import tqdm
 
 from hcc_datasets.columns.cuts import Cut, Prediction
-from hcc_datasets.columns.diagnoser import Diagnoser
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.triage import Found, main_of
 from hcc_datasets.diagnostics.statistics import Parted
+from hcc_datasets.names import public_name
 from hcc_datasets.rows import Row, cell
-from hcc_datasets.sources.reading import Corpus
+from hcc_datasets.sources.sampling import Sample
 from hcc_datasets.traces.trace import Trace
+
+if TYPE_CHECKING:
+    from hcc_datasets.columns.diagnoser import Diagnoser
 
 GROUPS = ("generator", "source", "domain", "model", "arm")
 
@@ -48,31 +52,30 @@ class Survey:
     """The results for the sample of one corpus."""
 
     name: str
-    rows: int
+    rows: int | None
+    is_clustered: bool
     layout: str
     notes: list[str]
     by: list[str]
     cases: list[Case]
-    diagnosed: list[Parted | None]
-    past_context: int
     seconds_a_row: float
     """The time to cut all of a row's traces, as `hcc clean` does, and not only the main one."""
+    diagnosed: list[Parted | None] = field(default_factory=list)
+    past_context: int = 0
+    evaluator: str | None = None
 
 
 @dataclass(frozen=True)
 class Surveyor:
-    """The models and settings with which a corpus is sampled, cut and diagnosed."""
+    """The settings with which a sample is cut and diagnosed."""
 
     cleaner: Cleaner
-    diagnoser: Diagnoser
-    sample: int = 200
-    diagnose: int = 50
     seed: int = 0
     by: Sequence[str] = ()
     boundary: str | None = None
 
-    def survey(self, corpus: Corpus) -> Survey:
-        drawn = corpus.draw(self.sample, self.seed)
+    def survey(self, sample: Sample) -> Survey:
+        drawn = sample.rows
         rows = list(drawn.values())
         cleaner = self.cleaner.fitted(rows)
         for column in [*self.by, *filter(None, [self.boundary])]:
@@ -84,20 +87,28 @@ class Surveyor:
         cases, seconds = _cut_cases(cleaner, drawn, mains)
         scale = sum(map(_characters, every)) / max(1, sum(_characters([found]) for found in mains))
 
-        chosen = [case for case in cases if case.cut.is_judged][: self.diagnose]
-        measured = self.diagnoser.measure([case.row for case in chosen])
-        ends = [case.row[self.boundary] if self.boundary else case.cut.cut_end for case in chosen]
-        name = self.boundary or "hcc_cut_end"
         return Survey(
-            name=" ".join(corpus.source.names),
-            rows=sum(corpus.sizes.values()),
+            name=sample.name,
+            rows=sample.total,
+            is_clustered=sample.is_clustered,
             layout=cleaner.describe(rows),
-            notes=corpus.notes + [f"Only the first {corpus.limit} rows of each split were read."] * bool(corpus.limit),
+            notes=sample.notes,
             by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
             cases=cases,
+            seconds_a_row=(seconds * scale + triage_seconds) / len(rows),
+        )
+
+    def diagnose(self, survey: Survey, diagnoser: "Diagnoser", count: int) -> Survey:
+        """Return the survey with the diagnostics of its first `count` traces, which take far longer than their cuts."""
+        chosen = [case for case in survey.cases if case.cut.is_judged][:count]
+        measured = diagnoser.measure([case.row for case in chosen])
+        ends = [case.row[self.boundary] if self.boundary else case.cut.cut_end for case in chosen]
+        name = self.boundary or "hcc_cut_end"
+        return replace(
+            survey,
             diagnosed=[Parted.of({**each, name: end}, name) for each, end in zip(measured, ends, strict=True)],
             past_context=sum(each["hcc_diagnose_status"] == "past_context" for each in measured),
-            seconds_a_row=(seconds * scale + triage_seconds) / len(rows),
+            evaluator=public_name(diagnoser.config.backbone) if chosen else None,
         )
 
 

@@ -10,10 +10,10 @@ from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.triage import main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_turn
-from hcc_datasets.model.decision import concluded_by
 from hcc_datasets.report.mathml import with_formulas
 from hcc_datasets.report.survey import Case
 from hcc_datasets.rows import Row, as_text, is_list
+from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.trace import Trace
 
 
@@ -30,7 +30,9 @@ class Line(NamedTuple):
 def lines_of(case: Case) -> Iterator[Line]:
     if isinstance(trace := case.found.trace, Trace):
         probabilities = case.cut.cut_probs
-        for span, here, so_far in zip(trace.sentences, probabilities, concluded_by(probabilities), strict=True):
+        for span, here, so_far in zip(
+            trace.sentences, probabilities, decisions.concluded_by(probabilities), strict=True
+        ):
             is_removed = any(gone.start <= span.start < gone.end for gone in case.cut.deleted)
             yield Line(
                 span.of(trace.response), float(here), float(so_far), is_removed, span == case.found.excision.given

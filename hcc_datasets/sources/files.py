@@ -7,7 +7,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import PurePosixPath
@@ -20,7 +20,7 @@ from fsspec.compression import register_compression
 from huggingface_hub.errors import HTTPError
 
 from hcc_datasets.errors import HCCError
-from hcc_datasets.rows import is_text
+from hcc_datasets.rows import BATCH_BYTES, BATCH_ROWS, is_text
 from hcc_datasets.sources.csv_text import csv_rows
 from hcc_datasets.sources.storable import check_row, too_deep
 
@@ -42,6 +42,8 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 # Older versions of fsspec use a zstd reader that mistakes a truncated file for a complete one.
 register_compression("zstd", zstd.ZstdFile, "zst", force=True)
 LARGEST_JSON_ARRAY = 2**30
+_ROWS_AT_ONCE = 5
+_BLOCK_BYTES = 2**18
 _ARROW_FILE = b"ARROW1"
 
 
@@ -64,18 +66,26 @@ class DataFile:
     def is_typed(self) -> bool:
         return self.format in ("parquet", "arrow")
 
+    @property
+    def is_remote(self) -> bool:
+        return self.location.startswith("hf://")
+
+    @property
+    def filesystem(self) -> Any:
+        return fsspec.filesystem("hf" if self.is_remote else "file")
+
     def stamp(self) -> object:
         """Return something that changes whenever a local file is written to.
 
         Files on the Hub are read at one commit.
         """
-        if self.location.startswith("hf://") or not os.path.exists(self.location):
+        if self.is_remote or not os.path.exists(self.location):
             return None
         status = os.stat(self.location)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def read_bytes(self) -> bytes:
-        with self._open() as file:
+        with self.open() as file:
             return file.read()
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -96,42 +106,72 @@ class DataFile:
 
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
-        with self._open() as file:
+        with self.open() as file:
             # Bytes that are not UTF-8 become surrogates, so that `_lines` can report the line they are on.
             yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
 
     def shape(self) -> tuple[pa.Schema, int]:
         """Return the schema and the number of rows of a Parquet or Arrow file."""
-        with self._open() as file:
+        with self.open() as file:
             if self.format == "parquet":
                 parquet = pq.ParquetFile(file)
                 return parquet.schema_arrow, parquet.metadata.num_rows
             schema, batches = _arrow_batches(file)
             return schema, sum(batch.num_rows for batch in batches)
 
-    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
-        """Yield the rows of a Parquet or Arrow file in batches of at most `size`."""
-        with self._open() as file:
+    def tables(self) -> Iterator[pa.Table]:
+        """Yield the rows of a Parquet or Arrow file, in tables that are bounded both in rows and in bytes."""
+        held: list[pa.RecordBatch] = []
+        size = 0
+        for batch in self.small_batches():
+            held.append(batch)
+            size += batch.nbytes
+            if size >= BATCH_BYTES or len(held) * _ROWS_AT_ONCE >= BATCH_ROWS:
+                yield pa.Table.from_batches(held).combine_chunks()
+                held, size = [], 0
+        if held:
+            yield pa.Table.from_batches(held).combine_chunks()
+
+    def small_batches(
+        self, row_groups: list[int] | None = None, footer: pq.FileMetaData | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """A file's metadata does not show how large its rows are, so they are read a few at a time."""
+        with self.open() as file:
             if self.format == "parquet":
-                yield from pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False).iter_batches(
-                    size, use_threads=False
-                )
+                parquet = pq.ParquetFile(file, metadata=footer, buffer_size=_BLOCK_BYTES, pre_buffer=False)
+                yield from parquet.iter_batches(_ROWS_AT_ONCE, row_groups, use_threads=False)
                 return
             for batch in _arrow_batches(file)[1]:
-                yield from (batch.slice(start, size) for start in range(0, batch.num_rows, size))
+                yield from (batch.slice(start, _ROWS_AT_ONCE) for start in range(0, batch.num_rows, _ROWS_AT_ONCE))
 
     @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
+    def open(self, block_size: int = 2**20) -> Iterator[IO[bytes]]:
         # fsspec.open is avoided because it would read `[1]` or `::` in a file's name as a pattern.
-        files = fsspec.filesystem("hf" if self.location.startswith("hf://") else "file")
+        files, options = self.filesystem, dict[str, Any]()
+        if self.is_remote:
+            # Parquet's reader jumps between columns and buffers by itself, so reading ahead would fetch bytes twice.
+            options = {"cache_type": "none"} if self.name.lower().endswith(".parquet") else {"block_size": block_size}
         try:
-            with files.open(self.location, "rb", compression="infer") as file:
+            with files.open(self.location, "rb", compression="infer", **options) as file:
                 yield file
         except (OSError, HTTPError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
             raise HCCError(
                 f"{self.name} cannot be read ({cause}). Check that it is complete and matches its extension."
             ) from None
+
+
+def parse_row(line: bytes, where: str) -> dict[str, Any]:
+    """Parse one line from the middle of a JSON Lines file, whose number is not known."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(row := _loads(line), dict):
+            return row
+    raise HCCError(f"{where} does not start a JSON object in UTF-8. A file must hold one complete object per line.")
+
+
+def _loads(text: str | bytes) -> Any:
+    # pandas writes NaN for a missing value of any type.
+    return json.loads(text, parse_constant=lambda word: None if word == "NaN" else float(word))
 
 
 def _arrow_batches(file: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -181,8 +221,7 @@ def _array_text(lines: Iterator[str], name: str) -> str:
 
 def _parse(text: str, name: str, first_line: int) -> Any:
     try:
-        # pandas writes NaN for a missing value of any type.
-        return json.loads(text, parse_constant=lambda word: None if word == "NaN" else float(word))
+        return _loads(text)
     except RecursionError:
         raise too_deep(f"{name}, line {first_line}") from None
     except ValueError as error:

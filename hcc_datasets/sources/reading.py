@@ -14,7 +14,7 @@ from datasets.utils import tqdm
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.arrow import table_rows, to_array
-from hcc_datasets.rows import BATCH_ROWS, Row, batched
+from hcc_datasets.rows import Row, batched
 from hcc_datasets.sources.column_types import (
     ColumnType,
     arrow_type,
@@ -24,10 +24,9 @@ from hcc_datasets.sources.column_types import (
     with_huge_numbers_as_text,
 )
 from hcc_datasets.sources.files import DataFile
-from hcc_datasets.sources.finding import Source, find_source
+from hcc_datasets.sources.finding import find_source
+from hcc_datasets.sources.source import Source
 from hcc_datasets.sources.storable import check_schema
-
-SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -108,10 +107,7 @@ class Corpus:
 
     def sample(self) -> list[Row]:
         """Return the first rows of each split, for detecting the layout."""
-        batches = max(1, SAMPLE_ROWS // BATCH_ROWS // len(self.files))
-        return [
-            row for split in self.files for _, table in islice(self.tables(split), batches) for row in table_rows(table)
-        ]
+        return [row for split in self.files for _, table in islice(self.tables(split), 1) for row in table_rows(table)]
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows of all splits, in order."""
@@ -167,7 +163,7 @@ class Corpus:
 
     def _read_unchecked(self, file: DataFile) -> Iterator[pa.Table]:
         if file.is_typed:
-            for batch in file.batches(BATCH_ROWS):
+            for batch in file.tables():
                 columns = [
                     batch[field.name] if field.name in batch.schema.names else pa.nulls(len(batch), field.type)
                     for field in self.schema

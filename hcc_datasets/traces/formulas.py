@@ -11,10 +11,11 @@ from hcc_datasets.traces.spans import Span, merged
 # A delimiter of a formula or of code: "$$" or "\begin{align}". An escaped backslash or dollar sign is matched too, so
 # that it is skipped: `\\[2pt]` does not open a formula.
 _MARK = re.compile(
-    r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|`+|^~~~+|</?tool_call>", re.M
+    r"\\[\\$]|\\[\[\]()]|\\(?:begin|end)\{[A-Za-z*]{1,30}\}|\\[A-Za-z]{1,30}\{|\$\$?|``*|~(?<![^\n]~)~~+|</?tool_call>",
+    re.M,
 )
 # A brace, or an escaped character to skip: "{" or "\}"
-_BRACE = re.compile(r"\\.|[{}]", re.S)
+_BRACE = re.compile(r"\\.|\{|\}", re.S)
 _OPENER_OF = {r"\]": r"\[", r"\)": r"\(", "</tool_call>": "<tool_call>"}
 # Words inside a formula: "\text{ miles per hour}"
 _TEXT_COMMAND = re.compile(r"\\(?:text|mathrm|mbox|operatorname)[a-z]{0,2}\s?\{[^{}]*\}")
@@ -99,7 +100,7 @@ def _is_formula(text: str, opener: re.Match[str], closer: re.Match[str]) -> bool
 
 
 def _latex(text: str, marks: list[re.Match[str]]) -> list[Span]:
-    braces = closing_braces(text)
+    braces = closing_braces(text) if any(mark[0][-1] == "{" for mark in marks) else {}
     brackets: dict[str, int] = {}
     environments: defaultdict[str, list[int]] = defaultdict(list)
     spans = []

@@ -5,7 +5,7 @@ from itertools import count, groupby
 
 import numpy as np
 
-from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.trace import Trace, once_per_trace
 from hcc_datasets.traces.words import Kind, Words, codes_of
 
 _FEWEST_REPEATED_SENTENCES = 4
@@ -16,13 +16,14 @@ _LONGEST_CLOSING = 200
 _CLOSING_WORDS = codes_of("so thus therefore I think the final answer is 所以最终答案是")
 
 
+@once_per_trace
 def outside_loops(trace: Trace) -> np.ndarray:
     """Return the indices of the sentences that are in no loop. The first sentence is always among them.
 
     The first pass through the repeated sentences counts as outside if it has a new number, as it may be the conclusion.
     """
     firsts: dict[str, int] = {}
-    first_of = list(map(firsts.setdefault, (span.of(trace.response) for span in trace.sentences), count()))
+    first_of = list(map(firsts.setdefault, trace.texts, count()))
     is_looped = np.zeros(len(first_of), dtype=bool)
     for is_repeat, indices in groupby(range(len(first_of)), lambda index: first_of[index] < index):
         run = list(indices)

@@ -18,7 +18,7 @@ MARKUP = re.compile(
     + r"""|</[^\W\d][\w:.\- ]{0,60}>|<[^\W\d][\w:.-]{1,60}(?: ?/|=[\w.-]{1,60})?>|<s>|<!--|<!\[CDATA\["""
     + r"""|<[^\W\d][\w:.-]{0,60}(?: [\w:-]{1,40}=(?:"[^"]{0,300}"|'[^']{0,300}')){1,20} ?/?>"""
     # "[/THINK]", "[TOOL_CALLS]", "[BEGIN FINAL RESPONSE]", "◁/think▷". "[ABCD]" is an area.
-    + r"|\[/[A-Za-z_]{2,40}\]|\[[A-Z]{2,20}(?:[_ ][A-Z]{2,20}){1,4}\]|\[(?:THINK|ANSWER|OUTPUT|RESPONSE|END)\]"
+    + r"|\[/[^\W\d]\w{1,40}\]|\[[A-Z]{2,20}(?:[_ ][A-Z]{2,20}){1,4}\]|\[(?:THINK|ANSWER|OUTPUT|RESPONSE|END)\]"
     + r"|◁[^\s▷\\]{1,40}▷"
     # A key of a JSON object or a Python dict: '{"role":', ", 'content':"
     + r"""|\{\s{0,40}\\?["'][\w .$-]{1,60}\\?["'] ?:|,\s{0,40}\\?["'][\w.$-]{1,60}\\?["']:"""

@@ -1,18 +1,19 @@
 """Split reasoning into sentences, the units that a cut keeps or deletes."""
 
 import re
-from bisect import bisect_left
 from itertools import pairwise
 
 from hcc_datasets.traces.formulas import protected_spans
 from hcc_datasets.traces.spans import Span
 
-# A possible end of a sentence: a line break, Chinese end punctuation, or the full stop of "It is 4. Next"
+# A possible end of a sentence: a line break, "。", or the ". " before a next word. The pattern starts with one set of
+# characters, which lets `re` skip quickly to the next of them.
 _END = re.compile(
-    r"""\n
-    | [。！？]+[”’」』）】*]*
-    | (?<![.!?…])(?P<stop>[.!?…]+)["'”’)\]*_]{0,4}(?=[ \t\u00a0]+["“*]{0,3}(?P<next>\S))
-    """,
+    r"""[\n。！？.!?…](?:
+      (?<=\n)
+    | (?<=[。！？])[。！？]*[”’」』）】*]*
+    | (?<=[.!?…])(?<![.!?…].)(?P<stop>[.!?…]*)["'”’)\]*_]{0,4}(?=[ \t\u00a0]+["“*]{0,3}(?P<next>\S))
+    )""",
     re.X,
 )
 # A full stop just inside the end of a formula: "$x = 3.$"
@@ -42,25 +43,29 @@ _MAY_END = frozenset(
 )
 
 
-def split_sentences(text: str) -> list[Span]:
+def split_sentences(text: str, offset: int = 0) -> list[Span]:
     """Return the spans of the sentences in order. They cover all of `text` but the white space between them."""
     protected = protected_spans(text)
-    starts = [span.start for span in protected]
+    is_inside = bytearray(len(text) + 1)
+    for start, end in protected:
+        is_inside[start + 1 : end] = b"\1" * (end - start - 1)
     breaks = [0]
     for match in _END.finditer(text):
-        before = bisect_left(starts, match.end()) - 1
-        if before >= 0 and match.end() < protected[before].end:
-            continue
-        if not match["stop"] or _ends_sentence(text, match, breaks[-1]):
-            breaks.append(match.end())
+        end = match.end()
+        if not is_inside[end] and (match["stop"] is None or _ends_sentence(text, match, breaks[-1])):
+            breaks.append(end)
     # A formula may carry its sentence's full stop inside it.
     breaks += [
         closed.end()
         for start, end in protected
-        if _STOP_INSIDE.search(text, start, end) and (closed := _CAPITAL_NEXT.match(text, end))
+        if _STOP_INSIDE.search(text, max(start, end - _LOOK_BACK), end) and (closed := _CAPITAL_NEXT.match(text, end))
     ]
-    spans = (Span(start, end).stripped(text) for start, end in pairwise([*sorted(breaks), len(text)]))
-    return [span for span in spans if span.end > span.start]
+    spans = []
+    for start, end in pairwise([*sorted(breaks), len(text)]):
+        if inside := text[start:end].lstrip():
+            first = offset + end - len(inside)
+            spans.append(Span(first, first + len(inside.rstrip())))
+    return spans
 
 
 def is_finished(sentence: str) -> bool:
@@ -69,7 +74,7 @@ def is_finished(sentence: str) -> bool:
 
 
 def _ends_sentence(text: str, match: re.Match[str], sentence_start: int) -> bool:
-    stop, at = match["stop"], match.start()
+    stop, at = text[match.start() : match.end("stop")], match.start()
     capital_follows = match["next"].isupper() or match["next"] >= "\u2e80"
     if stop != ".":
         # The punctuation in `5! = 120`, `x = ? and` and `1, 2, ... 9` does not end a sentence.
@@ -79,6 +84,8 @@ def _ends_sentence(text: str, match: re.Match[str], sentence_start: int) -> bool
     starts_line = sentence_start == 0 or text[sentence_start - 1] == "\n"
     if starts_line and at - sentence_start < _LOOK_BACK and _LIST_MARKER.fullmatch(text, sentence_start, at):
         return False
+    if not text[at - 1 : at].isalpha():
+        return True
     found = _LAST_WORD.search(text, max(0, at - _LOOK_BACK), at)
     word = found.group() if found else ""
     if word.lower() in _NEVER_ENDS or word == "Ms":

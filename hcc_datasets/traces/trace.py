@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import pairwise
+from typing import Any, TypeVar
 
 from hcc_datasets.rows import is_text
 from hcc_datasets.traces.answers.marked import LONGEST_ANSWER, answer_block, last_box, last_statement
@@ -17,6 +18,7 @@ from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.words import Words
 
+Result = TypeVar("Result")
 MAX_CHARACTERS = 500_000
 MAX_SENTENCES = 20_000
 
@@ -57,8 +59,16 @@ class Trace:
         return self.response[self.sentences[0].start : self.sentences[-1].end]
 
     @cached_property
+    def remembered(self) -> dict[Callable[["Trace"], Any], Any]:
+        return {}
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [self.response[start:end] for start, end in self.sentences]
+
+    @cached_property
     def words(self) -> Words:
-        return Words.of([self.response[start:end] for start, end in self.sentences])
+        return Words.of(self.texts)
 
     @cached_property
     def with_markup(self) -> list[int]:
@@ -79,7 +89,20 @@ class Trace:
         Each includes the white space before it, and CRLF line endings become LF.
         """
         edges = [self.sentences[0].start, *(sentence.end for sentence in self.sentences)]
-        return [self.response[start:end].replace("\r\n", "\n") for start, end in pairwise(edges)]
+        pieces = [self.response[start:end] for start, end in pairwise(edges)]
+        return [piece.replace("\r\n", "\n") for piece in pieces] if "\r" in self.reasoning else pieces
+
+
+def once_per_trace(compute: Callable[[Trace], Result]) -> Callable[[Trace], Result]:
+    """Decorate a function of a trace, so that the features, the endings and the answer-first rules share its result."""
+
+    @wraps(compute)
+    def remembering(trace: Trace) -> Result:
+        if remembering not in trace.remembered:
+            trace.remembered[remembering] = compute(trace)
+        return trace.remembered[remembering]
+
+    return remembering
 
 
 def find_sentences(response: object, *, reply: str | None = None, within: Span | None = None) -> list[Span]:
@@ -175,7 +198,7 @@ def _read_reasoning(response: object, reply: str | None, within: Span | None) ->
         return parts
     text = parts.block.of(str(response)).lstrip("\ufeff").strip()
     start = str(response).index(text, parts.block.start)
-    sentences = [span.shifted(start) for span in split_sentences(text)]
+    sentences = split_sentences(text, start)
     if len(sentences) > MAX_SENTENCES:
         return Status.TOO_LONG
     return (sentences, parts) if sentences else Status.NO_REASONING

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -75,9 +75,10 @@ class Words:
         found = _WORD.findall(_VULGAR_FRACTION.sub(_spelled_out, joined))
         firsts: dict[str, int] = {}
         first_of = np.fromiter(map(firsts.setdefault, found, count()), np.int64, len(found))
-        table = np.empty((len(found), 3))
-        table[list(firsts.values())] = np.reshape(list(map(_describe, firsts)), (-1, 3))
-        codes, kinds, values = table[first_of].T
+        rank = np.empty(len(found), np.int64)
+        rank[list(firsts.values())] = np.arange(len(firsts))
+        table = np.fromiter(chain.from_iterable(map(_describe, firsts)), float, 3 * len(firsts)).reshape(-1, 3)
+        codes, kinds, values = table.T[:, rank[first_of]]
         words = cls(codes.astype(np.int64), kinds.astype(np.int8), values, np.cumsum(kinds == Kind.BREAK), len(texts))
         return words.where(words.kinds < Kind.LAYOUT)
 
@@ -98,14 +99,25 @@ class Words:
     def is_repeat(self) -> np.ndarray:
         """Return, for each word, whether it has occurred before."""
         found = np.ones(len(self.codes), dtype=bool)
-        found[np.unique(self.codes, return_index=True)[1]] = False
+        found[self._tally[1]] = False
         return found
+
+    def has(self, codes: np.ndarray) -> np.ndarray:
+        """Return for each word whether it is one of `codes`."""
+        distinct, _, kind_of, _ = self._tally
+        return np.isin(distinct, codes)[kind_of]
+
+    @cached_property
+    def _tally(self) -> tuple[np.ndarray, ...]:
+        return tally(self.codes)
 
     def text(self, index: int) -> "Words":
         return self.where(slice(self.edges[index], self.edges[index + 1]))
 
     def total(self, weights: np.ndarray) -> np.ndarray:
         """Return, for each text, the sum of its words' weights."""
+        if weights.dtype == bool:
+            return np.bincount(self.owners[weights], minlength=self.texts).astype(float)
         return np.bincount(self.owners, weights, self.texts)
 
     def grams(self, size: int) -> np.ndarray:
@@ -114,6 +126,20 @@ class Words:
         for back in range(1, size):
             grams[back:] = grams[back:] * 1_000_003 + self.codes[:-back]
         return grams
+
+
+def tally(codes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the distinct codes, where each first occurs, which of them each code is, and how often each occurs.
+
+    `np.unique` gives the same, but needs a stable sort for it, which is several times slower.
+    """
+    order = np.argsort(codes)
+    is_new = np.ones(len(codes), dtype=bool)
+    is_new[1:] = np.diff(codes[order]) != 0
+    starts, kind_of = np.flatnonzero(is_new), np.empty_like(order)
+    kind_of[order] = np.cumsum(is_new) - 1
+    first = np.minimum.reduceat(order, starts) if len(codes) else order
+    return codes[order[starts]], first, kind_of, np.diff(starts, append=len(codes))
 
 
 def codes_of(text: str) -> np.ndarray:
@@ -128,7 +154,7 @@ def _spelled_out(fraction: re.Match[str]) -> str:
 def _describe(word: str) -> tuple[int, int, float]:
     """Return a word's code, its kind and its value."""
     if word == _BREAK or _LAYOUT.fullmatch(word):
-        return 0, Kind.BREAK if word == _BREAK else Kind.LAYOUT, np.nan
+        return 0, int(Kind.BREAK if word == _BREAK else Kind.LAYOUT), np.nan
     word = unicodedata.normalize("NFKC", word.removeprefix("\\"))
     # Single letters keep their case, because a capital may name a multiple-choice option.
     word = word.lower() if len(word) > 1 else word
@@ -136,7 +162,7 @@ def _describe(word: str) -> tuple[int, int, float]:
     value = np.nan
     if word[0].isdecimal() and (digits := _NOT_IN_A_NUMBER.sub("", word)).count(".") < 2:
         word, value = digits.rstrip("0").rstrip(".") if "." in digits else digits, float(digits)
-    return 1 + zlib.crc32(word.encode()) % (_CODES - 1), _kind(word, value), value
+    return 1 + zlib.crc32(word.encode()) % (_CODES - 1), int(_kind(word, value)), value
 
 
 def _greek_letter(word: str) -> str:

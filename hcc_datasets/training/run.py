@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
-from hcc_datasets.columns.prediction import run_model
+from hcc_datasets.columns.torch_runner import run_model
 from hcc_datasets.errors import HCCError
 from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.model import HCCConfig, HCCModel

@@ -14,7 +14,7 @@ from hcc_datasets.model.backbone import Backbone, load_tokenizer
 from hcc_datasets.model.devices import pick_device, pick_dtype
 from hcc_datasets.model.windows import Tokens, plan_windows, tokenize
 from hcc_datasets.training.recipes import RECIPES
-from measures.timing import LONGEST, ROUNDS, pick_traces, seconds
+from measures.timing import ROUNDS, long_rows, peak_gb, pick_traces, seconds
 
 SHAPES = {
     "SmolLM2-135M": LlamaConfig(
@@ -107,15 +107,25 @@ def against_tokenising(rows: list[dict]) -> dict[str, float]:
 
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     torch.set_num_threads(1)
-    long = [row for row in rows if len(row["response"]) >= LONGEST] or rows
-    ds = Dataset.from_list([{"question": row["question"], "response": row["response"]} for row in long[:100]])
-    cutter, responses = HCCCutter(device="cpu"), ds["response"][:]
-    tokenise = partial(load_tokenizer(cutter.model.config), responses, verbose=False)
-    cutter(ds[:1])
+    ds, config = Dataset.from_list(long_rows(rows)), backbone_config(SHAPES["SmolLM2-135M"])
+    tokenise = partial(load_tokenizer(config), ds["response"][:], verbose=False)
+    HCCCutter()(ds[:1])
     tokens = sum(map(len, tokenise()["input_ids"]))
-    times = [(seconds(tokenise), seconds(partial(ds.map, cutter, batched=True))) for _ in range(ROUNDS)]
+    # A new cutter for each round, since a cutter remembers the token counts of the words that it has seen.
+    times = [(seconds(tokenise), seconds(partial(ds.map, HCCCutter(), batched=True))) for _ in range(ROUNDS)]
     floor, ours = np.min(times, axis=0).tolist()
     return {"traces": len(ds), "tokens_per_second": round(tokens / ours), "times_tokenising": round(ours / floor, 2)}
+
+
+def memory_of_one_batch(rows: list[dict]) -> dict[str, float]:
+    """Run this in a fresh process, whose peak includes the interpreter, the libraries and the data."""
+    from datasets import Dataset
+
+    from hcc_datasets import hcc_cut
+
+    ds = Dataset.from_list([{"question": row["question"], "response": row["response"]} for row in rows])
+    elapsed = seconds(lambda: ds.map(hcc_cut, batched=True, batch_size=len(ds)))
+    return {"rows": len(ds), "seconds": round(elapsed), "peak_gb": peak_gb()}
 
 
 def speed_on_traces(rows: list[dict], count: int) -> dict[str, float]:

@@ -40,3 +40,11 @@ def pick_traces(rows: list[dict], count: int) -> list[Trace]:
 def in_child(work: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
     with ProcessPoolExecutor(1, get_context("spawn")) as child:
         return child.submit(work, *arguments).result()
+
+
+def long_rows(rows: list[dict]) -> list[dict]:
+    """Return the question and response of up to 100 long traces: those labelled so, or else those over `LONGEST`."""
+    long = [row for row in rows if row.get("group") == "long"] or [
+        row for row in rows if len(row["response"]) >= LONGEST
+    ]
+    return [{"question": row["question"], "response": row["response"]} for row in (long or rows)[:100]]

@@ -9,8 +9,7 @@ from hcc_datasets.labelling.journal import Entry
 from hcc_datasets.layouts.detection import Columns, check_readable
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import describe_columns, find_gold
-from hcc_datasets.rows import Row, as_text, is_list
-from hcc_datasets.sources.reading import SAMPLE_ROWS
+from hcc_datasets.rows import Row, as_text, first_rows, is_list
 from hcc_datasets.traces.answers.marked import bare_answer
 from hcc_datasets.traces.delimiters import in_think_tags
 from hcc_datasets.traces.status import Status
@@ -27,7 +26,7 @@ def read_predictions(rows: Sequence[Row], columns: Columns) -> tuple[list[Entry]
             statuses["read" if reply["response"] or exchange.response == "" else Status.MISSING.value] += 1
             outputs.append({**output_of(Problem("", question, its_gold, row), reply), "row": number})
     check_readable(statuses)
-    return outputs, describe_columns(layout, rows[:SAMPLE_ROWS], columns.gold)
+    return outputs, describe_columns(layout, first_rows(rows), columns.gold)
 
 
 def _values_of_sample(row: Row, index: int, samples: int) -> dict[str, str]:

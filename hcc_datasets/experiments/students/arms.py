@@ -14,7 +14,6 @@ from datasets.utils import tqdm
 from hcc_datasets.columns.answer_first import afr
 from hcc_datasets.columns.cuts import Cut, OpenEnded, Prediction
 from hcc_datasets.columns.cutter import HCCCutter
-from hcc_datasets.columns.loading import digest
 from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader, Verdict
 from hcc_datasets.labelling.journal import Journal
@@ -159,7 +158,7 @@ def write_arms(
     if unknown := [name for name in names if name not in ARMS]:
         raise HCCError(f"There is no arm {unknown[0]!r}. Choose from: {', '.join(ARMS)}.")
     summary = {}
-    with Journal.open(output, "arms", {"cutter": digest(cutter.model)}) as journal:
+    with Journal.open(output, "arms", {"cutter": cutter.stored.digest()}) as journal:
         arms = Arms(examples, cutter, journal, labels, seed)
         # The editor and gold variants can fail on missing input, so try them before the slow pass of the cutter.
         for name in sorted(names, key=lambda name: name not in ("editor", "gold")):

@@ -6,13 +6,14 @@ Saved cutters read text features that are built on this module, so its results m
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hcc_datasets.traces.answers.choices import option_letter, option_text
 from hcc_datasets.traces.answers.marked import LONGEST_ANSWER, every_box
-from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.trace import Trace, once_per_trace
 from hcc_datasets.traces.words import Kind, Words, codes_of
 
 # A label, with the answer on the same line or the next: "**Final result**\n\n12 kg" or "答：12千克。"
@@ -58,7 +59,7 @@ class Matches:
     is_answer: np.ndarray
     """For each word of the reasoning, whether it is the last word of a mention of the answer."""
 
-    @property
+    @cached_property
     def reached(self) -> np.ndarray:
         """Return, for each sentence and part, whether the sentence contains the part in any spelling."""
         is_formula = np.array([len(part.codes) >= _FEWEST_WORDS_OF_A_FORMULA for part in self.parts], dtype=bool)
@@ -66,6 +67,7 @@ class Matches:
         return self.exact | self.rounded | is_similar | self.names_letter[:, None]
 
 
+@once_per_trace
 def stated_answer(trace: Trace) -> StatedAnswer:
     """Return the answer that the reply marks or, failing that, the text that most likely holds it."""
     if letter := option_letter(trace.answer):
@@ -88,6 +90,7 @@ def stated_answer(trace: Trace) -> StatedAnswer:
     return StatedAnswer(["", *(list(filter(_DIGIT.search, sentences)) or sentences)][-1][-LONGEST_ANSWER:], "none")
 
 
+@once_per_trace
 def find_matches(trace: Trace) -> Matches:
     answer, words = stated_answer(trace), trace.words
     parts = _parts(answer, trace.question)

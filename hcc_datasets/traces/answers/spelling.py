@@ -44,6 +44,8 @@ _WITH_UNIT = re.compile(r"(-?[\d./]+)(?:(?: [a-z]{2,}|/[a-z]+)(?:\^\d)?)+")
 _PAUSE = re.compile(r"</?answer>|\.\.\.|…|(?<=[a-z]{2}) [-–] ")
 # A number with both signs: "±3"
 _PLUS_MINUS = re.compile(r"±([\d./]{1,30})")
+# A long run of what may be combining marks. Normalising sorts such a run in quadratic time, so it is done in pieces.
+_MANY_MARKS = re.compile(r"([^\x00-\x7f\w]{64})")
 
 
 def normalise(text: str, *, number_words: bool = False) -> str:
@@ -54,7 +56,10 @@ def normalise(text: str, *, number_words: bool = False) -> str:
     """
     if number_words:
         return _PLUS_MINUS.sub(r" \1, -\1", normalise(with_digits(_PAUSE.sub(": ", text.lower()))))
-    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", text)).translate(_CHARACTERS).lower()
+    if not text.isascii():
+        pieces = _MANY_MARKS.split(_SUPERSCRIPT.sub(r"^\g<0>", text))
+        text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).translate(_CHARACTERS)
+    text = text.lower()
     text = _SYMBOL.sub(lambda match: _SYMBOLS[match[1]], text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hcc_datasets.traces.answers.search import Matches, find_matches
 from hcc_datasets.traces.trace import Trace
-from hcc_datasets.traces.words import Kind, Words, codes_of
+from hcc_datasets.traces.words import Kind, Words, codes_of, tally
 
 FeatureColumns = dict[str, np.ndarray]
 
@@ -96,7 +96,7 @@ def history(name: str, happened: np.ndarray) -> FeatureColumns:
 def _match_features(words: Words, matches: Matches) -> FeatureColumns:
     """Return features for where the answer appears, and whether it is presented as a result there."""
     is_last = words.edges[words.owners + 1] - np.arange(len(words.codes)) <= _END_OF_SENTENCE
-    says = np.isin(words.codes, _SAYS)
+    says = words.has(_SAYS)
     longest = max((len(part.codes) for part in matches.parts), default=1)
     said_before = np.cumsum(says)
     is_said = said_before > np.pad(said_before, (longest + 1, 0))[: len(says)]
@@ -115,10 +115,10 @@ def _match_features(words: Words, matches: Matches) -> FeatureColumns:
         }
     is_complete = features["match_reached_to_come"] == 0
     is_whole = (features["match_reached"] == 1) | matches.names_letter
-    names_answer = words.total(np.isin(words.codes, _ANSWER_WORDS)) > 0
+    names_answer = words.total(words.has(_ANSWER_WORDS)) > 0
     # A rival is another number that some sentence puts forward as the answer.
     is_claimed = (words.kinds == Kind.NUMBER) & is_last & is_said & (names_answer & ~has_answer)[words.owners]
-    is_rival = np.isin(words.codes, words.codes[is_claimed]) & is_last & is_said & ~matches.is_answer
+    is_rival = words.has(words.codes[is_claimed]) & is_last & is_said & ~matches.is_answer
     return features | {
         **history("match_named", (names_answer & has_answer & is_complete) * 1.0),
         **_rates("rival_named", words.total(is_claimed) > 0),
@@ -137,7 +137,7 @@ def _match_features(words: Words, matches: Matches) -> FeatureColumns:
 def _mood_features(words: Words) -> FeatureColumns:
     features: FeatureColumns = {}
     for name, codes in _MOODS.items():
-        features |= _rates(f"mood_{name}", words.total(np.isin(words.codes, codes)) > 0)
+        features |= _rates(f"mood_{name}", words.total(words.has(codes)) > 0)
     return features
 
 
@@ -155,7 +155,7 @@ def _rates(name: str, happened: np.ndarray) -> FeatureColumns:
 def _echo_features(prefix: str, size: int, words: Words, others: Words, names: list[str]) -> FeatureColumns:
     """Return features for how n-grams of `size` words recur in the reasoning and in `others`, such as the reply."""
     grams = words.grams(size)
-    distinct, first, kind_of, times = np.unique(grams, return_index=True, return_inverse=True, return_counts=True)
+    distinct, first, kind_of, times = tally(grams)
     their_grams = others.grams(size)
     slots = np.searchsorted(distinct, their_grams)
     is_shared = np.append(distinct, -1)[slots] == their_grams
