@@ -5,7 +5,7 @@ INSTALLER ?= $(BIN)/pip install --no-compile
 # Modules are compiled on first use, so that has to be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo lint types unit quick test benchmark
+.PHONY: install demo lint types unit quick oldest test benchmark
 
 install: $(INSTALLED)
 
@@ -32,6 +32,23 @@ unit: $(INSTALLED)
 
 quick: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet -m "not slow"
+
+# Every dependency but torch is at the lowest version that pyproject.toml allows. trl needs a later datasets, so the
+# tests of students are left out.
+OLDEST := .venv/oldest
+$(OLDEST)/.installed: $(INSTALLED)
+	$(BIN)/pip install --quiet uv
+	rm -rf $(OLDEST)
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet --no-compile --no-deps --constraint constraints.txt torch
+	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) --resolution lowest-direct \
+		--editable ".[server,train]" $$(grep ^torch== constraints.txt)
+	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) hypothesis playwright psutil pytest pytest-xdist
+	touch $@
+
+oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/python scripts/demo.py
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses 2 --quiet -m "not slow"
 
 benchmark: $(INSTALLED)
 	$(BIN)/python scripts/benchmark.py $(TRACES)

@@ -7,11 +7,14 @@ from hcc_datasets.errors import HCCError
 
 if TYPE_CHECKING:
     from hcc_datasets.columns.answer_first import AnswerFirst, afr
-    from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+    from hcc_datasets.columns.cutter import HCCCutter, cut, hcc_cut
     from hcc_datasets.columns.diagnoser import Diagnoser, diagnose
+    from hcc_datasets.columns.reward import ContinuationPenalty, continuation_penalty
     from hcc_datasets.columns.segmenter import Segmenter, segment
+    from hcc_datasets.columns.single import CutResult
     from hcc_datasets.corpus.cleaner import Cleaner
     from hcc_datasets.corpus.in_memory import clean_dataset
+    from hcc_datasets.corpus.pairs import preference_pairs
     from hcc_datasets.corpus.rates import answer_first_rate
     from hcc_datasets.diagnostics.statistics import corpus_statistics
     from hcc_datasets.experiments.evaluation.metrics import metric_path
@@ -19,10 +22,12 @@ if TYPE_CHECKING:
     from hcc_datasets.model import HCCConfig, HCCModel
     from hcc_datasets.report.viewer import view
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "AnswerFirst",
     "Cleaner",
+    "ContinuationPenalty",
+    "CutResult",
     "Diagnoser",
     "Grader",
     "HCCConfig",
@@ -33,16 +38,24 @@ __all__ = [
     "afr",
     "answer_first_rate",
     "clean_dataset",
+    "continuation_penalty",
     "corpus_statistics",
+    "cut",
     "diagnose",
     "hcc_cut",
     "metric_path",
+    "preference_pairs",
     "segment",
     "view",
 ]
 
 # Imported on first use, so that the text-only functions never load torch.
 _HOMES = {
+    "cut": "columns.cutter",
+    "CutResult": "columns.single",
+    "ContinuationPenalty": "columns.reward",
+    "continuation_penalty": "columns.reward",
+    "preference_pairs": "corpus.pairs",
     "HCCConfig": "model",
     "HCCModel": "model",
     "HCCCutter": "columns.cutter",

@@ -36,7 +36,8 @@ def bootstrap(statistic: Callable[..., float], *columns: np.ndarray, seed: int =
     Each column holds one value for each unit, such as a trace, and the columns are resampled together.
     """
     if len(columns[0]) < 2:
-        return Estimate(float(statistic(*columns))) if len(columns[0]) else Estimate()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return Estimate(float(statistic(*columns))) if len(columns[0]) else Estimate()
     # A resample can give a ratio a denominator of zero. Such resamples are left out of the interval.
     with np.errstate(invalid="ignore", divide="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", stats.DegenerateDataWarning)

@@ -22,6 +22,7 @@ import numpy as np
 from measures.kinds import kind_of
 
 from hcc_datasets.labelling.labels import LabelledTrace, read_labels
+from hcc_datasets.labelling.scores import NEAR, Ruler, score
 from hcc_datasets.model.decision import worth_the_risk
 from hcc_datasets.model.devices import pick_device
 from hcc_datasets.model.modeling_hcc import Judgement
@@ -30,7 +31,6 @@ from hcc_datasets.training.calibration import premature_below
 from hcc_datasets.training.fit import cross_fitted_estimates
 from hcc_datasets.training.recipes import RECIPES
 from hcc_datasets.training.run import make_config
-from hcc_datasets.training.scores import NEAR, Ruler, score
 from hcc_datasets.training.tensors import build_items
 
 PREMATURE_SHARES = (0.02, 0.03, 0.04)

@@ -20,6 +20,7 @@ from hcc_datasets import plots
 from hcc_datasets.columns.loading import load_cutter
 from hcc_datasets.intervals import share
 from hcc_datasets.labelling.labels import LabelledTrace, read_labels
+from hcc_datasets.labelling.scores import Ruler, score
 from hcc_datasets.model.decision import DEFAULT_RISK, concluded_by
 from hcc_datasets.model.devices import pick_device
 from hcc_datasets.storage import write_bytes
@@ -27,7 +28,6 @@ from hcc_datasets.training.augment import without_box
 from hcc_datasets.training.cache import StateCache, default_folder
 from hcc_datasets.training.calibration import Judged, cross_fit, first_mention
 from hcc_datasets.training.run import judge
-from hcc_datasets.training.scores import Ruler, score
 
 RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 PLOTTED = ("short", "long", "science and puzzles", "Chinese")

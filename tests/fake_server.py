@@ -11,8 +11,19 @@ def completion(content, finish="stop", **message):
     return {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}}
 
 
+def chunks_of(whole, size=7):
+    for choice in whole["choices"]:
+        for name, text in choice["message"].items():
+            for start in range(0, len(text or ""), size):
+                yield {"choices": [{"index": 0, "delta": {name: text[start : start + size]}}]}
+        yield {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield {"choices": [], "usage": whole.get("usage")}
+
+
 class FakeServer(ThreadingHTTPServer):
-    """`reply` gets the last message's text. It returns a text, a `completion`, or a status with or without a body."""
+    """`reply` gets the last message's text. It returns a text, a `completion`, chunks, or a status and maybe a body."""
+
+    streams = True
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -36,11 +47,15 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply(request["messages"][-1]["content"])
         reply = completion(reply) if isinstance(reply, str) else (reply, {}) if isinstance(reply, int) else reply
         status, body = reply if isinstance(reply, tuple) else (200, reply)
-        body = json.dumps(body).encode()
+        is_stream = status == 200 and request.get("stream") and self.server.streams
         with suppress(ConnectionError):
             self.send_response(status)
-            headers = {"Content-Type": "application/json", "Content-Length": len(body), "retry-after-ms": 1}
-            for name, value in headers.items():
-                self.send_header(name, str(value))
+            self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+            self.send_header("retry-after-ms", "1")
             self.end_headers()
-            self.wfile.write(body)
+            if not is_stream:
+                self.wfile.write(json.dumps(body).encode())
+                return
+            for chunk in chunks_of(body) if isinstance(body, dict) else body:
+                self.wfile.write(f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n".encode())
+            self.wfile.write(b"data: [DONE]\n\n")

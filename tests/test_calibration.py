@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.labelling.scores import Ruler, score
 from hcc_datasets.model.decision import first_safe, rule_for, soften, threshold_for, worth_the_risk
 from hcc_datasets.traces.trace import parse_trace
 from hcc_datasets.training.calibration import Judged, calibrate, fit_temperature, premature_below
-from hcc_datasets.training.scores import Ruler, score
 
 # Four sentences of 300 non-space characters each.
 TRACE = parse_trace("Q", "\n".join(["a" * 299 + "."] * 4) + "</think>5")

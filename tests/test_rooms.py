@@ -51,6 +51,7 @@ def test_every_room_has_a_rule():
 
 @pytest.mark.parametrize("room", MAY_IMPORT)
 def test_a_room_imports_only_what_it_may(room):
+    # `HCCModel.cut` imports the package by its name, and only when it is called.
     allowed = set() if room == "model" else MAY_IMPORT[room] | SHARED | {room}
     found = {str(path): imported(path) - allowed for path in (PACKAGE / room).rglob("*.py")}
     assert {name: rooms for name, rooms in found.items() if rooms} == {}

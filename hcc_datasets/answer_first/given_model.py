@@ -251,3 +251,10 @@ def _is_one_step_away(operands: list[float], target: Target) -> bool:
         results += [a + b, abs(a - b), a * b, a / b, b / a]
     answer = abs(float(target.values[0]))
     return any(math.isclose(result, answer) for result in results)
+
+
+def shows_arithmetic(text: str) -> bool:
+    """Whether text works with numbers: it has an operation, or an equation with more than one number."""
+    text = normalise(text, number_words=True)
+    has_equation = "=" in text and len(set(numbers(text))) > 1
+    return has_equation or bool(_ARITHMETIC.search(text) or (_OPERATION.search(text) and numbers(text)))

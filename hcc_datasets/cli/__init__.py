@@ -14,6 +14,7 @@ from hcc_datasets.cli.clean import clean
 from hcc_datasets.cli.compare import compare, experiment
 from hcc_datasets.cli.evaluate import evaluate
 from hcc_datasets.cli.label import label
+from hcc_datasets.cli.pairs import pairs
 from hcc_datasets.cli.publish import publish
 from hcc_datasets.cli.students import arms, grpo, sft
 from hcc_datasets.cli.teachers import generate, screen
@@ -21,7 +22,7 @@ from hcc_datasets.cli.train import train
 from hcc_datasets.errors import HCCError
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Clean a corpus": {"audit": audit, "clean": clean},
+    "Clean a corpus": {"audit": audit, "clean": clean, "pairs": pairs},
     "Adapt the cutter to your traces": {"label": label, "train": train, "publish": publish},
     "Teachers: the models that write traces": {"generate": generate, "screen": screen},
     "Experiments: does cutting help a student model?": {

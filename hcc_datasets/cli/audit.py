@@ -1,6 +1,5 @@
 """`hcc audit`: report on a sample of a corpus without changing it."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +71,34 @@ def audit(
     device: flags.Device = None,
     dtype: flags.Dtype = None,
     token_budget: flags.TokenBudget = None,
+    tokenizer: flags.Tokenizer = None,
+    max_length: flags.MaxLength = None,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A label file of randomly chosen traces of this corpus, such as the report's review downloads. The "
+            "risk is measured on it. Can be repeated.",
+            rich_help_panel="Your labels",
+        ),
+    ] = None,
+    wanted_risk: Annotated[
+        float,
+        typer.Option(
+            min=0.001,
+            max=0.5,
+            help="With --labels or --server, find the --risk setting that cuts at most this share of your traces too "
+            "early.",
+            rich_help_panel="Your labels",
+        ),
+    ] = 0.03,
+    server: flags.OptionalServerUrl = None,
+    model: flags.OptionalServerModel = None,
+    max_tokens: flags.MaxTokens = 4096,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = 600,
+    retries: flags.Retries = 4,
+    request: flags.RequestFields = None,
+    key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Preview what cleaning would delete from a corpus.
 
@@ -82,6 +109,10 @@ def audit(
 
     if len(overlay or ()) >= len(COLOURS):
         raise HCCError(f"The plots have room for at most {len(COLOURS) - 1} overlays. Give --overlay fewer times.")
+    if bool(server) != bool(model):
+        raise HCCError("To have a large model label the sample, give both --server and --model.")
+    if max_length and not tokenizer:
+        raise HCCError("--max-length counts a student's tokens. Give its --tokenizer too.")
     sources = [find_source(source, config=config, splits=split or (), revision=revision)]
     sources += [find_source([name]) for name in overlay or ()]
     check_output(
@@ -89,9 +120,15 @@ def audit(
     )
     samples = [draw_sample(each, sample, seed, limit) for each in sources]
 
-    from hcc_datasets.corpus.manifest import as_flags
+    from hcc_datasets.labelling.editor import Editor
+    from hcc_datasets.labelling.server import Sampling, Server
+    from hcc_datasets.report.own_labels import OwnLabels
     from hcc_datasets.report.run import Audit
 
+    editor = None
+    if server and model:
+        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
+        editor = Editor(client, Sampling(max_tokens=max_tokens), concurrency)
     reading = {"config": config, "split": split, "revision": revision, "streaming": streaming, "limit": limit}
     columns = {
         "question_column": question_column,
@@ -101,7 +138,20 @@ def audit(
     }
     cutting = {"cutter": cutter, "risk": risk, "keep_check": keep_check, "programming": programming}
     hardware = {"device": device, "dtype": dtype, "token_budget": token_budget}
-    command = shlex.join(["hcc", "clean", *source, "--output", "cleaned", *as_flags({**reading, **columns, **cutting})])
     Audit(
-        output, command, columns, cutting, hardware, seed, by or (), boundary_column, diagnose, evaluator, typer.echo
+        output=output,
+        source=source,
+        reading=reading,
+        columns=columns,
+        cutting=cutting,
+        hardware=hardware,
+        seed=seed,
+        by=by or (),
+        boundary=boundary_column,
+        diagnose=diagnose,
+        evaluator=evaluator,
+        tokenizer=tokenizer,
+        max_length=max_length,
+        own_labels=OwnLabels(labels or (), editor, wanted_risk) if labels or editor else None,
+        say=typer.echo,
     ).run(samples)

@@ -70,13 +70,57 @@ def clean(
         ),
     ] = False,
     gold_column: flags.GoldColumn = None,
-    tokenizer: Annotated[
-        str | None,
+    tokenizer: flags.Tokenizer = None,
+    max_length: flags.MaxLength = None,
+    drop_too_long: Annotated[
+        bool,
         typer.Option(
-            help="The tokenizer of the model that you will train. It counts the tokens saved, and recounts columns "
-            "such as num_tokens."
+            "--drop-too-long",
+            help="Move the rows that no safe cut makes fit to dropped/. By default they stay whole.",
+            rich_help_panel="Student",
+        ),
+    ] = False,
+    corrections: Annotated[
+        Path | None,
+        typer.Option(help="A label file, whose cuts are used in place of the cutter's.", rich_help_panel="Your labels"),
+    ] = None,
+    risk_from: Annotated[
+        Path | None,
+        typer.Option(
+            help="The output of an audit with labels. Use the risk setting that it found, and state it on the card.",
+            rich_help_panel="Your labels",
         ),
     ] = None,
+    server: flags.OptionalServerUrl = None,
+    model: flags.OptionalServerModel = None,
+    editor_share: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help="The share of traces that the model on --server decides, starting with those that the cutter is "
+            "least sure of. By default, 0.3.",
+            rich_help_panel="Server",
+        ),
+    ] = None,
+    editor_passed_over: Annotated[
+        bool,
+        typer.Option(
+            "--editor-passed-over",
+            help="Also send that model the programs and open-ended traces, which the cutter leaves whole.",
+            rich_help_panel="Server",
+        ),
+    ] = False,
+    estimate_only: Annotated[
+        bool,
+        typer.Option("--estimate-only", help="Say how many tokens would be sent, and stop.", rich_help_panel="Server"),
+    ] = False,
+    max_tokens: flags.MaxTokens = 4096,
+    request: flags.RequestFields = None,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = 600,
+    retries: flags.Retries = 4,
+    key_variable: flags.KeyVariable = "OPENAI_API_KEY",
     limit: flags.Limit = None,
     shard_size: Annotated[
         int | None, typer.Option(min=1, help="How many rows go in each Parquet file. By default, 1,000.")
@@ -141,6 +185,11 @@ def clean(
         raise HCCError(
             f"--{visibility} only applies to an upload. Add --push-to-hub REPO, or leave --{visibility} out."
         )
+    wants_editor = server or model or editor_share is not None or editor_passed_over or estimate_only
+    if wants_editor and not (server and model):
+        raise HCCError("An editor is a large model on your server. Give both --server and --model.")
+    if risk_from and (risk or decision):
+        raise HCCError("--risk-from sets the risk. Leave --risk and --decision out.")
 
     from hcc_datasets.sources.finding import find_source
 
@@ -148,13 +197,25 @@ def clean(
 
     from hcc_datasets.corpus.folder import Folder
     from hcc_datasets.corpus.manifest import Settings
+    from hcc_datasets.corpus.own_risk import read_own_risk
     from hcc_datasets.corpus.run import Job
     from hcc_datasets.corpus.shards import Worker
+    from hcc_datasets.corpus.unsure import DEFAULT_SHARE
+    from hcc_datasets.labelling.editor import Editor
+    from hcc_datasets.labelling.server import Sampling, Server
 
     worker = Worker.of(rank, world_size, num_proc)
     earlier = Folder.open_finished(reuse) if reuse else None
+    own_risk, editor = read_own_risk(risk_from) if risk_from else None, None
+    if server and model:
+        if worker.world_size > 1:
+            raise HCCError(
+                "The editor's rows are chosen from the whole corpus. Run it as one rank, which uses every core."
+            )
+        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
+        editor = Editor(client, Sampling(max_tokens=max_tokens), concurrency)
     settings = Settings(
-        risk=risk,
+        risk=own_risk["own_risk"]["setting"]["risk"] if own_risk else risk,
         keep_check=keep_check,
         decision=decision,
         dtype=dtype,
@@ -168,10 +229,28 @@ def clean(
         only_correct=only_correct,
         gold_column=gold_column,
         tokenizer=tokenizer,
+        max_length=max_length,
+        drop_too_long=drop_too_long,
+        corrections=str(corrections) if corrections else None,
+        model=editor.server.name if editor else None,
+        editor_share=DEFAULT_SHARE if editor and editor_share is None else editor_share,
+        editor_passed_over=editor_passed_over,
         limit=limit,
         shard_size=shard_size or (earlier.manifest.options if earlier else Settings()).shard_size,
     )
-    hardware = {"device": device, "token_budget": token_budget}
     Job(
-        found, output, settings, cutter, hardware, streaming, earlier, push_to_hub, visibility, worker, typer.echo
+        source=found,
+        output=output,
+        settings=settings,
+        cutter=cutter,
+        hardware={"device": device, "token_budget": token_budget},
+        streaming=streaming,
+        earlier=earlier,
+        push_to_hub=push_to_hub,
+        visibility=visibility,
+        worker=worker,
+        say=typer.echo,
+        editor=editor,
+        estimate_only=estimate_only,
+        own_risk=own_risk,
     ).run()

@@ -92,13 +92,15 @@ def evaluate(
     concurrency: flags.Concurrency = 8,
     timeout: flags.Timeout = 600,
     retries: flags.Retries = 4,
+    request: flags.RequestFields = None,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Measure a model's accuracy on a benchmark, or grade existing outputs.
 
     Give either a benchmark and --model, or --predictions. Resumes after an interruption.
     """
-    require("grade", "math_verify")
+    if benchmark:
+        require("grade", "math_verify")
     runs_a_model = benchmark and model and not predictions
     grades_predictions = predictions and not (benchmark or model or server)
     if not (runs_a_model or grades_predictions):
@@ -124,9 +126,11 @@ def evaluate(
         sampling = Sampling(temperature, top_p, top_k, max_tokens)
         answerer: answering.Answerer = answering.LocalModel(model, sampling, seed, batch_size, device, dtype)
         if server:
-            client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+            client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
             answerer = answering.by_server(client, sampling, seed, concurrency)
-        asked = evaluation.Asked(model, sampling, samples, system, seed, is_local=not server)
+        asked = evaluation.Asked(
+            model, sampling, samples, system, seed, is_local=not server, request=client.changes if server else None
+        )
         outputs = job.generate(rows, asked, answerer, question_column=question_column, gold_column=gold_column)
     else:
         outputs = job.read(rows, Columns.of(question_column, response_column, gold_column=gold_column))

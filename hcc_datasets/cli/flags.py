@@ -126,10 +126,17 @@ ServerModel = Annotated[str, _MODEL]
 OptionalServerModel = Annotated[str | None, _MODEL]
 KeyVariable = Annotated[str, _in("Server", "The environment variable that holds the server's API key.", shown=True)]
 Concurrency = Annotated[int, _in("Server", "How many requests to send at the same time.", shown=True, min=1)]
-Timeout = Annotated[float, _in("Server", "How many seconds to wait for one request.", shown=True, min=0.01)]
+Timeout = Annotated[
+    float, _in("Server", "How many seconds the server may stay silent during a request.", shown=True, min=0.01)
+]
 Retries = Annotated[
     int,
-    _in("Server", "How many times to retry a request after a timeout or an HTTP 429 or 5xx error.", shown=True, min=0),
+    _in(
+        "Server",
+        "How many times to retry a request after a timeout, a broken reply or an HTTP 429 or 5xx error.",
+        shown=True,
+        min=0,
+    ),
 ]
 System = Annotated[
     str | None, _in("Sampling", "A system prompt. Some models only write reasoning when one tells them to.")
@@ -150,6 +157,34 @@ TopK = Annotated[
     int, _in("Sampling", "Sample from this many of the likeliest tokens. 0 means no limit.", shown=True, min=0)
 ]
 MaxTokens = Annotated[int, _in("Sampling", "The most tokens to generate for one response.", shown=True, min=1)]
+
+
+Tokenizer = Annotated[
+    str | None,
+    _in(
+        "Student",
+        "The tokenizer of the model that you will train. It counts the tokens saved, and recounts columns such as "
+        "num_tokens.",
+    ),
+]
+MaxLength = Annotated[
+    int | None,
+    _in(
+        "Student",
+        "Cut only the rows that take more tokens than this under the tokenizer's chat template, and only as far as "
+        "they need.",
+        min=1,
+    ),
+]
+RequestFields = Annotated[
+    list[str] | None,
+    _in(
+        "Server",
+        "Add a field to every request, such as reasoning_effort=low. The value may be JSON, and null leaves a field "
+        "out. Can be repeated.",
+        metavar="FIELD=VALUE",
+    ),
+]
 
 
 def tokens_used(summary: Mapping[str, Any]) -> str:

@@ -21,6 +21,7 @@ def label(
     concurrency: flags.Concurrency = 8,
     timeout: flags.Timeout = 600,
     retries: flags.Retries = 4,
+    request: flags.RequestFields = None,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Ask a large model to label where each trace's answer is settled.
@@ -35,10 +36,10 @@ def label(
     from hcc_datasets.layouts.examples import counted, read_examples
     from hcc_datasets.sources.reading import read_rows
 
-    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     examples, left_out = read_examples(rows, Columns.of(question_column, response_column, reasoning_column), typer.echo)
-    summary = Editor(client, Sampling(max_tokens=max_tokens), concurrency).label(examples, output)
+    summary = Editor(client, Sampling(max_tokens=max_tokens), concurrency).label(examples, output, total=len(examples))
     typer.echo(f"Rows: {counted(summary['rows'] + left_out)}. The labels are in {output / LABELS}.")
     typer.echo(flags.tokens_used(summary))
     flags.warn(summary["warnings"])

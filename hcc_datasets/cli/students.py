@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hcc_datasets.cli import flags
+from hcc_datasets.cli.gpus import keep_to_one_gpu
 from hcc_datasets.errors import HCCError, require
 
 RecipeName = Annotated[str, typer.Option(help=flags.RECIPE_HELP)]
@@ -118,6 +119,7 @@ def sft(
     Checks first that no trace is truncated or dropped by the chat template. Resumes after an interruption.
     """
     require("experiments", "trl")
+    keep_to_one_gpu()
     from collections import Counter
 
     from hcc_datasets.experiments.recipe import read_recipe
@@ -145,6 +147,15 @@ def grpo(
     source: flags.Sources,
     output: flags.Output,
     model: Annotated[str, typer.Option(help="The model to start from, usually an output folder of `hcc sft`.")],
+    continuation_penalty: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=0.99,
+            help="The weight of a second reward, for stopping once the answer is derived. A correct answer earns 1, so "
+            "it always beats a wrong one. 0.3 is a reasonable start.",
+        ),
+    ] = 0,
     recipe: RecipeName = "harmful-continuation",
     changes: flags.Changes = None,
     seed: flags.Seed = 0,
@@ -161,6 +172,7 @@ def grpo(
     compare them. Resumes after an interruption.
     """
     require("experiments", "trl", "math_verify")
+    keep_to_one_gpu()
     from hcc_datasets.experiments.problems import usable_problems
     from hcc_datasets.experiments.recipe import read_recipe
     from hcc_datasets.sources.reading import read_rows
@@ -173,7 +185,7 @@ def grpo(
 
     from hcc_datasets.experiments.students.grpo import reinforce
 
-    report = reinforce(problems, model, settings["grpo"], output, seed)
+    report = reinforce(problems, model, settings["grpo"], output, seed, continuation_penalty)
     if _is_main():
         verdicts = ", ".join(f"{count:,} {name}" for name, count in report["verdicts"].items())
         typer.echo(f"{report['steps']:,} steps. This process graded {verdicts}. Saved in {output}.")

@@ -71,6 +71,7 @@ def generate(
     concurrency: flags.Concurrency = 8,
     timeout: flags.Timeout = 600,
     retries: flags.Retries = 4,
+    request: flags.RequestFields = None,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Sample reasoning traces from a teacher model, and keep the correct ones.
@@ -103,7 +104,7 @@ def generate(
         judge = verdict_sources.by_column(verdicts, passed_column)
     else:
         judge = (lambda *_: verdict_sources.UNGRADED) if code else verdict_sources.by_grader()
-    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+    client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
     rows = read_rows(source, usual_split="train", config=config, splits=split or (), revision=revision, limit=limit)
     shows_the_answer = arms != ["blind"] or rescue
     grades_against_gold = not (code or check or verdicts)
@@ -168,6 +169,7 @@ def screen(
     concurrency: flags.Concurrency = 8,
     timeout: flags.Timeout = 600,
     retries: flags.Retries = 4,
+    request: flags.RequestFields = None,
     key_variable: flags.KeyVariable = "OPENAI_API_KEY",
 ) -> None:
     """Measure how much more often a teacher states the answer early when it is shown the answer.
@@ -192,7 +194,7 @@ def screen(
         measurer = AnswerFirst(answer=answer or "gold", statistic_only=True, **columns)  # type: ignore[arg-type]
         arms = screening.read_arms([blind, leaked], measurer, typer.echo)
     elif problems and server and model and not (blind or leaked):
-        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries)
+        client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
         rows = list(read_rows(problems, usual_split="train", config=config, splits=split or (), limit=limit))
         sampling = replace(generation.PAPER_SAMPLING, top_k=top_k, max_tokens=max_tokens)
         teacher = generation.Teacher(client, sampling, samples, system, concurrency=concurrency)

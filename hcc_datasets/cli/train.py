@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from hcc_datasets.cli.gpus import keep_to_one_gpu
 from hcc_datasets.errors import HCCError, require
 from hcc_datasets.outputs import check_output
 
@@ -22,8 +23,8 @@ def train(
     labels: Annotated[
         list[Path],
         typer.Argument(
-            help="The output of `hcc label`, or JSON Lines files with the fields question, response and cut_end (the "
-            "character offset at which the kept reasoning should end)."
+            help="Label files, or the output folder of a command that used an editor. A label is a JSON line with a "
+            "trace and cut_end (the character offset at which the kept reasoning should end)."
         ),
     ],
     output: Annotated[Path, typer.Option(help="A new or empty folder to save the cutter in.")],
@@ -31,7 +32,7 @@ def train(
         list[Path] | None,
         typer.Option(
             help="A label file that is not trained on, and sets the thresholds behind --risk. Can be repeated. By "
-            "default, a fifth of the problems are held out for this.",
+            "default, a fifth of the problems are held out for this, or --from keeps its thresholds.",
             rich_help_panel="Calibration and test data",
         ),
     ] = None,
@@ -62,7 +63,8 @@ def train(
         str | None,
         typer.Option(
             "--from",
-            help="Fine-tune an existing cutter: 'shipped' (the one in this package), a Hub name or a folder.",
+            help="Adapt an existing cutter to a few dozen labels or more: 'shipped' (the one in this package), a Hub "
+            "name or a folder.",
             rich_help_panel="Model",
         ),
     ] = None,
@@ -134,12 +136,15 @@ def train(
             "and --layers, or leave out --from and --recalibrate to train a new cutter."
         )
     check_output(output)
+    device = keep_to_one_gpu(device)
 
     import torch
 
     from hcc_datasets.columns.loading import load_cutter
+    from hcc_datasets.model.decision import RULE
     from hcc_datasets.model.devices import check_device, pick_device
-    from hcc_datasets.training.cache import default_folder
+    from hcc_datasets.training.adapt import Adapter
+    from hcc_datasets.training.cache import StateCache, default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.run import make_config, train_cutter
     from hcc_datasets.training.splits import read_split
@@ -151,6 +156,9 @@ def train(
     if recipe == "default" and (backbone or layers):
         recipe = "backbone"
     settings = replace(RECIPES[recipe], epochs=epochs or RECIPES[recipe].epochs)
+    earlier = load_cutter(None if start == "shipped" else start) if start or recalibrate else None
+    keeps_thresholds = earlier and (earlier.config.calibration or {}).get("rule") == RULE
+    adapted = earlier if keeps_thresholds and not (recalibrate or calibration) else None
     split = read_split(
         labels,
         calibration or (),
@@ -158,34 +166,52 @@ def train(
         train_on=train_on or (),
         test_on=test_on or (),
         trains=not recalibrate,
+        calibrates=not adapted,
     )
-    typer.echo(f"Training on {len(split.training)} traces, calibrating on {len(split.calibration)}.")
+    calibrating = "" if adapted else f", calibrating on {len(split.calibration)}"
+    typer.echo(f"Training on {len(split.training)} traces{calibrating}.")
     for reason, count in split.skipped.items():
         typer.echo(f"Not used: {count} ({reason}).")
 
-    overrides = {"backbone": backbone, "backbone_layers": layers}
-    chosen = {name: value for name, value in overrides.items() if value}
-    model = train_cutter(
-        split,
-        load_cutter(None if start == "shipped" else start) if start or recalibrate else make_config(settings, **chosen),
-        settings,
-        cache_folder=cache or default_folder(),
-        device=torch.device(device) if device else pick_device(),
-        seed=seed,
-    )
+    folder, place = cache or default_folder(), torch.device(device) if device else pick_device()
+    if adapted:
+        adapter = Adapter(adapted, settings, StateCache(folder, adapted.config, place), seed)
+        model = adapter.adapt(split.training, split.test)
+    else:
+        overrides = {"backbone": backbone, "backbone_layers": layers}
+        first = earlier or make_config(settings, **{name: value for name, value in overrides.items() if value})
+        model = train_cutter(split, first, settings, cache_folder=folder, device=place, seed=seed)
     model.save_pretrained(output)
-    found = model.config.calibration or {}
-    _print_scores(
-        found["scores"], "On the calibration traces. Each problem is cut at a threshold chosen on the other problems."
-    )
-    if split.test:
-        _print_scores(found["test"]["scores"], f"On {len(split.test)} test traces.")
-    typer.echo(_SCORES_EXPLAINED)
+    (_report_adapting if adapted else _report_training)(model.config.calibration or {})
     typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
 
 
+def _report_training(found: dict[str, Any]) -> None:
+    _print_scores(
+        found["scores"], "On the calibration traces. Each problem is cut at a threshold chosen on the other problems."
+    )
+    if test := found.get("test"):
+        _print_scores(test["scores"], f"On {test['rows']} test traces.")
+    typer.echo(_SCORES_EXPLAINED)
+
+
+def _report_adapting(found: dict[str, Any]) -> None:
+    from hcc_datasets.training.adapt import is_worse
+
+    risk, scores = found["adapted"]["risk"], found["adapted"]["scores"]
+    _print_scores(scores, f"At a risk of {risk}. Each label is scored by a version adapted without its problem.")
+    typer.echo(_SCORES_EXPLAINED)
+    for prefix, where in (("", "your labels"), ("test, ", "the test traces")):
+        if f"{prefix}after" in scores and (ways := is_worse(scores[f"{prefix}before"], scores[f"{prefix}after"])):
+            typer.echo(
+                f"Warning: On {where}, the adapted cutter is worse than the one it started from: it "
+                f"{' and '.join(ways)}. Keep the earlier one, or add labels."
+            )
+    typer.echo("Its risk is not measured yet. Measure it on other random traces with `hcc audit --labels`.")
+
+
 def _print_scores(scores: dict[str, Any], caption: str) -> None:
-    table = Table("decision", *scores["most likely"], caption=caption)
+    table = Table("decision", *next(iter(scores.values())), caption=caption)
     for decision, shares in scores.items():
         table.add_row(decision, *(f"{share:.3f}" for share in shares.values()))
     Console().print(table)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +25,12 @@ def rank_in(extras: Sequence[object]) -> int | None:
 def to_rows(batch: Batch) -> list[Row]:
     if isinstance(batch, pa.Table):
         return table_rows(batch)
+    if _is_frame(batch):
+        return cast(Any, batch).to_dict("records")
     if not isinstance(batch, Mapping):
         raise HCCError(
-            f"Expected a batch of columns, not a {type(batch).__name__}. "
-            "Call ds.with_format(None).map(..., batched=True)."
+            f"Expected a batch of columns from ds.map(..., batched=True), not a {type(batch).__name__}. To cut one "
+            "trace or a list of them, call hcc_datasets.cut(question, response) or cut(messages)."
         )
     columns = {name: batch[name] for name in batch}
     lengths = {len(values) if is_list(values) or _is_tensor(values) else None for values in columns.values()}
@@ -46,6 +48,8 @@ def with_columns(batch: Batch, columns: Mapping[str, Sequence[Any]], features: F
 
     `Dataset.map` keeps the existing columns by itself. For Arrow tables and Ray Data they must be returned too.
     """
+    if _is_frame(batch):
+        return cast(Any, batch).assign(**columns)
     if not isinstance(batch, pa.Table):
         return {**batch, **{name: _objects(values) for name, values in columns.items()}} if _in_ray() else columns
     for name, values in columns.items():
@@ -55,6 +59,10 @@ def with_columns(batch: Batch, columns: Mapping[str, Sequence[Any]], features: F
         else:
             batch = batch.append_column(name, to_array(values, features.arrow_schema.field(name).type))
     return batch
+
+
+def _is_frame(batch: object) -> bool:
+    return hasattr(batch, "iloc") and getattr(batch, "ndim", 0) == 2
 
 
 def _is_chat(values: Any) -> bool:

@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import tee
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from hcc_datasets.columns.cuts import FEATURES, Choice, Cut, OpenEnded, Predicti
 from hcc_datasets.columns.lazy_cutter import LazyCutter, locate
 from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely
 from hcc_datasets.columns.runners import NumpyRunner, Runner, runs_in_numpy
+from hcc_datasets.columns.single import as_rows, result_of
 from hcc_datasets.columns.workers import Hardware
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.detection import Columns
@@ -32,9 +33,11 @@ from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.selection import is_programming, replies_with_a_program
 from hcc_datasets.rows import Row
 from hcc_datasets.torchless import decisions
+from hcc_datasets.traces.delimiters import Parts
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.risk_groups import risk_group
+from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
@@ -164,26 +167,42 @@ class HCCCutter:
         return (self.config.calibration or {}).get("longest_characters", math.inf)
 
     def __call__(self, batch: Batch, *indices_or_rank: object, rank: int | None = None) -> Any:
-        rank = rank_in([*indices_or_rank, rank])
         rows = to_rows(batch)
-        exchanges = self.columns.read(rows)
+        found = self.cut_each(rows, self.columns.read(rows), rank_in([*indices_or_rank, rank]))
+        return with_columns(batch, to_columns([cut for _, _, cut in found]), FEATURES)
+
+    def cut(self, question: Any = None, response: Any = None, *, messages: Any = None) -> Any:
+        """Cut one trace and return a `CutResult`, or cut a list of traces and return a list of those.
+
+        Give a question and a response, or a chat, or a row with columns. Lists of these, and a DataFrame, work too.
+        """
+        rows, is_several = as_rows(question if messages is None else messages, response)
+        is_own_row = response is None and not any(list(row) == ["messages"] for row in rows)
+        columns = self.columns if is_own_row else Columns(trace_index=self.columns.trace_index)
+        exchanges = [columns.read([row])[0] for row in rows]
+        found = zip(rows, exchanges, self.cut_each(rows, exchanges), strict=True)
+        results = [result_of(row, exchange, trace, cut) for row, exchange, (trace, _, cut) in found]
+        return results if is_several else results[0]
+
+    def cut_each(
+        self, rows: Sequence[Row], exchanges: Sequence[Exchange], rank: int | None = None
+    ) -> Iterator[tuple[Trace | Status, Prediction | None, Cut]]:
         # Parse lazily, so that the sentences of a large batch are never all in memory at once.
         parsed, ahead = tee(map(self._parse, rows, exchanges))
         predicted = self.predict((trace for trace in ahead if isinstance(trace, Trace)), rank)
-        cuts = []
         progress = tqdm(exchanges, desc="Cutting this batch", unit="row", delay=1, leave=False, smoothing=0)
         for exchange, trace in zip(progress, parsed, strict=True):
             if isinstance(trace, Status):
-                cuts.append(Cut.left_alone(trace, exchange.response))
+                yield trace, None, Cut.left_alone(trace, exchange.response)
                 continue
-            cuts.append(self.decide(trace, next(predicted)))
-            if cuts[-1].deleted and trace.length > self.longest_calibrated:
+            cut = self.decide(trace, prediction := next(predicted))
+            if cut.deleted and trace.length > self.longest_calibrated:
                 warnings.warn(
                     "Some traces are longer than any that this cutter was calibrated on "
                     f"({self.longest_calibrated:,} characters). They are cut, but the risk is not measured for them.",
                     stacklevel=1,
                 )
-        return with_columns(batch, to_columns(cuts), FEATURES)
+            yield trace, prediction, cut
 
     def recut(self, batch: Batch) -> Any:
         """Cut a batch again at this cutter's risk, reusing the `hcc_cut_probs` that the same model stored earlier."""
@@ -223,6 +242,10 @@ class HCCCutter:
     def recall(self, trace: Trace, probabilities: Sequence[float]) -> Prediction:
         """Return a prediction built from stored probabilities, without running the model."""
         return Prediction(np.asarray(probabilities, dtype=np.float32), self._runner.count_tokens(trace))
+
+    def count_tokens(self, text: str) -> int:
+        whole = Span(0, len(text))
+        return int(self._runner.count_tokens(Trace("", text, [whole], Parts(whole, "", False), "", range(0))).sum())
 
     def decide(self, trace: Trace, prediction: Prediction, *, risk: float | None = None) -> Cut:
         return Cut.of(self.choose(trace, prediction, risk=risk), trace, prediction)
@@ -287,3 +310,23 @@ class HCCCutter:
 
 
 hcc_cut = HCCCutter()
+
+
+def cut(question: Any = None, response: Any = None, *, messages: Any = None) -> Any:
+    """Cut one trace with the shipped cutter, as `cut(question, response)` or `cut(messages)`. See `HCCCutter.cut`."""
+    return hcc_cut.cut(question, response, messages=messages)
+
+
+@lru_cache(maxsize=2)
+def cutter_of(model: HCCModel, **options: Any) -> HCCCutter:
+    """For `HCCModel.cut`, so that a backbone is not loaded again on every call."""
+    return HCCCutter(model, **options)
+
+
+def as_cutter(cutter: Any, options: Mapping[str, Any]) -> HCCCutter:
+    """Return `cutter` if it is an `HCCCutter`, or else build one from it and `options`."""
+    if not isinstance(cutter, HCCCutter):
+        return HCCCutter(cutter, **options) if options or cutter is not None else hcc_cut
+    if options:
+        raise HCCError(f"Give {' and '.join(options)} to the HCCCutter itself, or pass its model in its place.")
+    return cutter

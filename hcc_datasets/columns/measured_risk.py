@@ -14,10 +14,10 @@ def measured_risks(cutter: HCCCutter) -> GroupRisks:
     """For each group, count the labelled traces and how many of them the risk setting cuts too early (`premature`).
 
     `premature` is None for a group with too few labelled traces to measure this risk. The result is empty for a cutter
-    without groups.
+    without groups, and for an adapted one, whose curves were measured before it was adapted.
     """
     calibration = cutter.config.calibration or {}
-    if "groups" not in calibration or cutter.decision != "risk":
+    if "groups" not in calibration or "adapted" in calibration or cutter.decision != "risk":
         return {}
     return {
         name: {

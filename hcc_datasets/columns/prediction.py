@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hcc_datasets.answer_first.given import given_sentence
+from hcc_datasets.columns.cuts import Cut, Prediction
 from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.trace import Trace
@@ -25,3 +26,14 @@ def choose_at_risk(endings: Endings, calibration: Mapping[str, Any], risk: float
 
 def choose_most_likely(endings: Endings) -> int:
     return endings.choose(lambda probabilities: int(probabilities.argmax()))
+
+
+def expected_loss(prediction: Prediction, cut: Cut, trace: Trace) -> float:
+    """Return how many tokens a cut is expected to get wrong, which is what a better judge of this trace could gain.
+
+    A late cut loses the tokens that it keeps after the conclusion. An early one spoils the whole trace.
+    """
+    ends, probabilities = prediction.token_counts.cumsum(), prediction.probabilities
+    last_kept = [end for _, end in trace.sentences].index(cut.cut_end) if cut.cut_end >= 0 else len(ends) - 1
+    wasted = probabilities[: last_kept + 1] @ (ends[last_kept] - ends[: last_kept + 1])
+    return float(wasted + probabilities[last_kept + 1 :].sum() * ends[-1])

@@ -71,11 +71,13 @@ class Hardware:
 def worker_device(requested: str | None, rank: int | None) -> torch.device:
     import torch
 
-    from hcc_datasets.model.devices import pick_device
+    from hcc_datasets.model.devices import NO_CUDA, local_rank, pick_device
 
     device = torch.device(requested) if requested else pick_device(rank)
     if device.type == "cuda" and device.index is None:
-        device = torch.device("cuda", (rank or 0) % max(1, torch.cuda.device_count()))
+        device = torch.device("cuda", local_rank(rank) % max(1, torch.cuda.device_count()))
+    if device.type == "cuda" and not is_forked() and not torch.cuda.is_available():
+        raise HCCError(NO_CUDA)
     if is_forked() and (device.type == "mps" or (device.type == "cuda" and not _cuda_starts())):
         raise HCCError(
             f"{device.type.upper()} cannot start in this forked worker. Leave num_proc out, or call "
@@ -98,12 +100,15 @@ def start_features(traces: Sequence[Trace], names: Sequence[str], workers: int) 
 
 
 def usable_cores() -> int:
-    """Return this process's share of the cores, within the limits of its container, its affinity and Slurm."""
+    """Return this process's share of the cores, within the limits of its container, its affinity, Slurm and Ray."""
     cores = cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if "SLURM_JOB_ID" in os.environ or "SLURM_CPUS_PER_TASK" in os.environ:
         tasks = int(os.environ.get("SLURM_NTASKS", 1)) if "SLURM_STEP_ID" in os.environ else 1
         allotted = int(os.environ.get("SLURM_CPUS_ON_NODE", cores)) // tasks
         cores = min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", allotted)))
+    if "RAY_RAYLET_PID" in os.environ:
+        # Ray sets this to the number of cores that it gave the worker.
+        cores = min(cores, int(os.environ.get("OMP_NUM_THREADS", 1)))
     return max(1, cores)
 
 

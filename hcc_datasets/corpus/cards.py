@@ -1,14 +1,17 @@
 """Write the dataset card of a cleaned corpus, and its plot of reasoning lengths."""
 
+import re
+
 from huggingface_hub import DatasetCard, DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
 from hcc_datasets import plots
 from hcc_datasets.columns.measured_risk import describe_groups
 from hcc_datasets.corpus.manifest import Manifest
-from hcc_datasets.corpus.records import LENGTH_EDGES, Tally
+from hcc_datasets.corpus.tally import LENGTH_EDGES, Tally
 from hcc_datasets.resources import read_resource
 from hcc_datasets.torchless import card
+from hcc_datasets.traces.status import MEANINGS
 
 TAGS = ["hcc-datasets", "chain-of-thought"]
 
@@ -26,6 +29,11 @@ def section(manifest: Manifest, splits: list[str], tally: Tally, *, title: str, 
         notes=manifest.notes,
         tally=tally,
         groups=describe_groups(manifest.measured_risks, tally.risk_groups),
+        meanings=MEANINGS,
+        example=_as_diff(manifest.example)
+        if manifest.example and manifest.example["row"].split()[0] in splits
+        else None,
+        own_risk=manifest.own_risk,
         plot=plot,
         records=records,
         command=manifest.command(splits),
@@ -52,3 +60,12 @@ def length_plot(tally: Tally) -> bytes:
     axes.set(xlabel="Reasoning tokens in a row", ylabel="Rows")
     axes.legend(frameon=False)
     return plots.png(axes)
+
+
+def _as_diff(example: dict[str, str]) -> str:
+    """Return a fenced diff. Every line inside starts with a mark, and the fence is longer than any in the text."""
+    parts = [(" ", f"Question: {example['question']}"), (" ", example["kept"]), ("-", example["removed"])]
+    parts += [(" ", f"Reply: {example['reply']}")] * bool(example["reply"])
+    lines = [f"{mark} {line}" for mark, text in parts for line in text.splitlines() if line.strip()]
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", "\n".join(lines))))
+    return "\n".join([f"{fence}diff", *lines, fence])

@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from datasets import Features
@@ -16,12 +17,14 @@ from datasets import Features
 from hcc_datasets.answer_first.excision import check_rule
 from hcc_datasets.columns.batches import Batch, rank_in, to_rows, with_columns
 from hcc_datasets.columns.cuts import Cut, Prediction
-from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+from hcc_datasets.columns.cutter import HCCCutter, as_cutter
 from hcc_datasets.corpus import token_counts
+from hcc_datasets.corpus.fitting import RESCUED, TOO_LONG, ChatTemplate, fit_row
 from hcc_datasets.corpus.records import RECORD, Record, stored_spans
 from hcc_datasets.corpus.triage import Found, Key, Triage, main_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader
+from hcc_datasets.labelling.corrections import BY_CUTTER, BY_EDITOR, Correction, read_corrections
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import describe_columns
 from hcc_datasets.layouts.layout import Layout, main_exchange
@@ -30,6 +33,7 @@ from hcc_datasets.layouts.selection import Selection
 from hcc_datasets.rows import Row, spell
 from hcc_datasets.traces.answers.choices import has_options
 from hcc_datasets.traces.deletion import delete_spans
+from hcc_datasets.traces.first_check import end_of_first_check
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace
 
@@ -59,6 +63,10 @@ class Cleaner:
         only_correct: Cut just the traces whose answer matches the gold (known correct) answer.
         gold_column: The column that holds the gold answer. By default it is detected.
         tokenizer: The student model's tokenizer, or its name. It counts the savings and updates token-count columns.
+        max_length: With `tokenizer`, cut only the rows that take more tokens than this under its chat template, and
+            only as far as they need.
+        drop_too_long: Drop the rows that no safe cut makes fit. By default they stay whole.
+        corrections: A label file, whose cuts are used in place of the cutter's.
         record_column: Add a column of this name that says what happened to each row.
         options: Passed to `HCCCutter`, such as `risk` and `response_column`.
     """
@@ -74,23 +82,37 @@ class Cleaner:
         only_correct: bool = False,
         gold_column: str | None = None,
         tokenizer: PreTrainedTokenizerBase | str | os.PathLike[str] | None = None,
+        max_length: int | None = None,
+        drop_too_long: bool = False,
+        corrections: str | os.PathLike[str] | None = None,
         record_column: str | None = None,
         **options: Any,
     ) -> None:
-        if isinstance(cutter, HCCCutter) and options:
-            raise HCCError(f"Give {' and '.join(options)} to the HCCCutter itself, or pass its model in its place.")
-        if not isinstance(cutter, HCCCutter):
-            cutter = HCCCutter(cutter, **options) if options or cutter is not None else hcc_cut
+        cutter = as_cutter(cutter, options)
         if answer_first not in ("keep", "excise", "drop"):
             raise HCCError(f"answer_first must be 'keep', 'excise' or 'drop', not {answer_first!r}.")
-        self.cutter = cutter
+        _check_fitting(max_length, tokenizer, drop_too_long, answer_first)
+        self.cutter, self.max_length, self.drop_too_long = cutter, max_length, drop_too_long
         self.answer_first = answer_first
         grader = Grader() if only_correct else None
         programming = programming or cutter.programming
-        self.triage = Triage(Selection.of(only), programming, grader, gold_column, check_rule(answer_first_rule))
+        labels = read_corrections(Path(corrections)) if corrections else {}
+        self.triage = Triage(
+            Selection.of(only), programming, grader, gold_column, check_rule(answer_first_rule), labels
+        )
         self.tokenizer = os.fspath(tokenizer) if isinstance(tokenizer, os.PathLike) else tokenizer
         self.record_column = record_column
         self.layout: Layout | None = None
+
+    @property
+    def drops_rows(self) -> bool:
+        return self.answer_first == "drop" or self.drop_too_long
+
+    def with_labels(self, labels: Mapping[str, Correction]) -> Cleaner:
+        """Return a copy that also follows `labels`, wherever its own corrections say nothing."""
+        other = copy(self)
+        other.triage = replace(self.triage, corrections={**labels, **self.triage.corrections})
+        return other
 
     def fitted(self, sample: Sequence[Row]) -> Cleaner:
         """Check the options against `sample`, and return a copy that reads every batch with the sample's layout."""
@@ -100,6 +122,8 @@ class Cleaner:
         fitted.layout = self.layout_of(sample)
         self.triage.check(fitted.layout, sample)
         fitted.__dict__["_student"] = self._student
+        if self.max_length:
+            ChatTemplate(self._student)
         return fitted
 
     def describe(self, sample: Sequence[Row]) -> str:
@@ -109,10 +133,10 @@ class Cleaner:
         return token_counts.warnings_about(sample, recounted=self.tokenizer is not None)
 
     def __call__(self, batch: Batch, *indices_or_rank: object) -> Any:
-        if self.answer_first == "drop" and not self.record_column:
+        if self.drops_rows and not self.record_column:
             raise HCCError(
-                "answer_first='drop' cannot remove rows inside a map. Give a record_column and filter by its status, "
-                "or use clean_dataset."
+                "Rows cannot be dropped inside a map. Give a record_column and filter by its status, or use "
+                "clean_dataset."
             )
         rows = to_rows(batch)
         return self.written_to(batch, rows, list(self.clean(rows, rank_in(indices_or_rank))))
@@ -163,31 +187,44 @@ class Cleaner:
         if isinstance(trace, Status):
             return Cut.left_alone(trace, found.exchange.response)
         prediction = cast(Prediction, prediction)
-        cut = Cut.of(self.cutter.choose(found.original or trace, prediction), trace, prediction)
+        if found.correction:
+            cut = Cut.after(self._labelled_end(trace, found.correction), trace, *prediction)
+        else:
+            cut = Cut.of(self.cutter.choose(found.original or trace, prediction), trace, prediction)
         if excised and self.answer_first == "excise" and cut.status != Status.OPEN_ENDED.value:
             return cut.without(excised, trace, prediction.token_counts)
         return cut
+
+    def _labelled_end(self, trace: Trace, correction: Correction) -> int:
+        last_kept = correction.last_kept(trace)
+        keeps_check = correction.by == BY_EDITOR and self.cutter.options.keep_check
+        return end_of_first_check(trace, last_kept) if keeps_check else last_kept
 
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
         cuts = [self.cut(each, known[each.key] if each.key else None) for each in found]
         found = [each.after(cut.status) for each, cut in zip(found, cuts, strict=True)]
         is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
-        pairs = list(zip(found, cuts, strict=True))
+        pairs, fit = list(zip(found, cuts, strict=True)), ""
+        if self.max_length and not is_dropped and self.triage.selection.has(row):
+            pairs, fit = fit_row(ChatTemplate(self._student), self.max_length, layout, row, pairs, known)
+            is_dropped = self.drop_too_long and fit == TOO_LONG
         if is_dropped:
             pairs = [(each, replace(cut, status=Status.DROPPED.value, deleted=())) for each, cut in pairs]
         firsts = {each.key: (each, cut) for each, cut in reversed(pairs) if each.key}
         sizes = [] if is_dropped else [self._tokens(each.trace, cut, known[key]) for key, (each, cut) in firsts.items()]
         changed, copies = rewrite(row, [Edit(each.exchange, each.trace, cut.deleted) for each, cut in pairs])
-        if self._student is not None and not is_dropped:
+        if self._student is not None and not is_dropped and fit in ("", RESCUED):
             changed |= token_counts.recount(self._student, layout, {**row, **changed})
         record = {
             "status": self._status(row, pairs),
+            "fit": fit,
             "confidence": min((cut.confidence for _, cut in pairs if cut.is_judged), default=math.nan),
             "risk_groups": [cut.risk_group for _, cut in firsts.values() if cut.risk_group],
             "tokens": sum(tokens for tokens, _ in sizes),
             "removed_tokens": sum(removed for _, removed in sizes),
             "past_calibration": any(
-                len(key[1]) > self.cutter.longest_calibrated and bool(cut.deleted) for key, (_, cut) in firsts.items()
+                len(key[1]) > self.cutter.longest_calibrated and bool(cut.deleted) and not each.correction
+                for key, (each, cut) in firsts.items()
             ),
             "answer_first": any(each.position.is_first for each in found),
             "given": any(each.excision.given for each in found),
@@ -197,6 +234,8 @@ class Cleaner:
                     "path": spell(each.exchange.path),
                     "status": cut.status,
                     "confidence": cut.confidence,
+                    "decided_by": each.correction.by if each.correction else BY_CUTTER * bool(each.key),
+                    "label": each.correction.key if each.correction else "",
                     "deleted": stored_spans(cut.deleted),
                     "cut_probs": cut.cut_probs,
                     "afr_position": each.position.share,
@@ -240,3 +279,18 @@ def _stored_probabilities(record: Record, index: int, exchange: Exchange, trace:
         if stored["path"] == spell(exchange.path) and len(stored["cut_probs"]) == len(trace.sentences):
             return stored["cut_probs"]
     return []
+
+
+def _check_fitting(max_length: object, tokenizer: object, drop_too_long: bool, answer_first: str) -> None:
+    if max_length is None:
+        if drop_too_long:
+            raise HCCError("--drop-too-long (drop_too_long=) needs --max-length (max_length=). Give that too.")
+    elif not isinstance(max_length, int) or max_length < 1:
+        raise HCCError(f"max_length is a positive number of tokens, not {max_length!r}.")
+    elif tokenizer is None:
+        raise HCCError("--max-length (max_length=) counts a student's tokens. Give its --tokenizer (tokenizer=) too.")
+    elif answer_first == "excise":
+        raise HCCError(
+            "With --max-length, rows that fit stay as they are, so nothing can be excised from them. Clean with "
+            "--answer-first excise first, and then clean that output with --max-length."
+        )

@@ -12,9 +12,11 @@ from huggingface_hub import DatasetCard
 
 from hcc_datasets.columns.lazy_cutter import LazyCutter
 from hcc_datasets.corpus import cards
+from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.corpus.example import find_example
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest
-from hcc_datasets.corpus.records import Tally
 from hcc_datasets.corpus.shard_files import DATA, DROPPED, LOCKS, RECORDS, Shard
+from hcc_datasets.corpus.tally import Tally
 from hcc_datasets.digests import digest_of, file_digest
 from hcc_datasets.errors import HCCError
 from hcc_datasets.sources.finding import PATTERN_MARKS, UNFINISHED
@@ -60,7 +62,9 @@ class Folder:
             limit=wanted.limit,
             shard_size=wanted.shard_size,
         )
-        if differences := self.manifest.differences(replace(manifest, options=options)):
+        if differences := self.manifest.differences(
+            replace(manifest, options=options, corrections_digest=self.manifest.corrections_digest)
+        ):
             raise HCCError(f"{self.path} was made with {'; '.join(differences)}. Give those, or leave --reuse out.")
 
     @classmethod
@@ -126,7 +130,7 @@ class Folder:
             split for split in self.manifest.source["splits"] if set(self.tally(split).rows) != {Status.DROPPED.value}
         ]
 
-    def finish(self) -> "Folder | None":
+    def finish(self, corpus: Corpus, cleaner: Cleaner) -> "Folder | None":
         """Write the totals and the card once every shard is done, and return the finished folder.
 
         Return None if shards are missing or the run has already finished, so that only one process gets the folder.
@@ -139,7 +143,8 @@ class Folder:
                 shard.upgrade_records()
                 tallies[shard.split] += Tally.of(shard.records())
             totals = {split: tally.to_dict() for split, tally in tallies.items()}
-            finished = Folder(self.path, replace(self.manifest, totals=totals))
+            example = self.manifest.example or find_example(self.shards, corpus, cleaner)
+            finished = Folder(self.path, replace(self.manifest, totals=totals, example=example))
             finished.manifest.write(self.path)
             (self.path / CARD).unlink(missing_ok=True)
             finished._write_card()

@@ -8,7 +8,8 @@ from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDa
 
 from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.records import RECORD, Tally, is_kept
+from hcc_datasets.corpus.records import RECORD, is_kept, unmatched_corrections
+from hcc_datasets.corpus.tally import Tally
 from hcc_datasets.errors import HCCError
 from hcc_datasets.rows import BATCH_BYTES, BATCH_ROWS, Row, first_rows, size_of
 
@@ -43,7 +44,7 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
     for note in cleaner.warnings_about(sample):
         warnings.warn(note, stacklevel=3)
     rows = _rows_a_batch(plain, sample)
-    wanted, drops = cleaner.record_column, cleaner.answer_first == "drop"
+    wanted, drops = cleaner.record_column, cleaner.drops_rows
     if isinstance(dataset, Dataset) or drops:
         cleaner.record_column = wanted or _SCRATCH
     if isinstance(dataset, IterableDataset):
@@ -52,7 +53,9 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
         cleaned = _map(plain, cleaner, batch_size=rows, num_proc=num_proc, with_rank=True, desc="Cleaning")
         tally = Tally.of(cleaned[cleaner.record_column])
         _say(tally.summary(measured_risks(cleaner.cutter)))
-        for note in tally.warnings():
+        for note in tally.warnings() + unmatched_corrections(
+            cleaner.triage.corrections, cleaned[cleaner.record_column]
+        ):
             warnings.warn(note, stacklevel=3)
     if drops:
         cleaned = cleaned.filter(is_kept, input_columns=cleaner.record_column)

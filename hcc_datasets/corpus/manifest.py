@@ -10,6 +10,8 @@ import hcc_datasets
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.lazy_cutter import PRESETS, LazyCutter
 from hcc_datasets.columns.measured_risk import measured_risks
+from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.names import public_name
 from hcc_datasets.sources.reading import Corpus
@@ -18,6 +20,7 @@ from hcc_datasets.torchless import decisions
 
 # Format 1 lacks the answer-first options and records, and format 2 the risk groups. Missing fields get defaults.
 FORMAT_VERSION = 3
+_NOT_FOR_THE_CLEANER = ("limit", "shard_size", "model", "editor_share", "editor_passed_over")
 MANIFEST, CUTTER = "manifest.json", "cutter"
 
 
@@ -40,12 +43,19 @@ class Settings:
     only_correct: bool = False
     gold_column: str | None = None
     tokenizer: str | None = None
+    max_length: int | None = None
+    drop_too_long: bool = False
+    corrections: str | None = None
+    model: str | None = None
+    """The editor's name on its server."""
+    editor_share: float | None = None
+    editor_passed_over: bool = False
     limit: int | None = None
     shard_size: int = 1000
 
     def for_cleaner(self) -> dict[str, Any]:
-        """Return the settings that `Cleaner` takes, which is all but those about reading and sharding."""
-        return {name: value for name, value in asdict(self).items() if name not in ("limit", "shard_size")}
+        """Return the settings that `Cleaner` takes, which is all but those about reading, sharding and the editor."""
+        return {name: value for name, value in asdict(self).items() if name not in _NOT_FOR_THE_CLEANER}
 
 
 @dataclass(frozen=True)
@@ -61,12 +71,17 @@ class Manifest:
     """The totals of each split. It is null until the run has finished."""
     measured_risks: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each kind of trace, the number of `labelled` traces and how many of them this risk setting cuts too early."""
+    corrections_digest: str | None = None
+    own_risk: dict[str, Any] | None = None
+    """The risk that an audit measured on labels of this corpus, if the run took its setting from there."""
+    example: dict[str, str] | None = None
+    """For the card, an excerpt of one row that was cut. It is null until the run has finished."""
 
     @classmethod
     def of(
-        cls, corpus: Corpus, settings: Settings, cutter: HCCCutter, cutter_name: str | None, notes: list[str]
+        cls, corpus: Corpus, settings: Settings, cleaner: Cleaner, cutter_name: str | None, notes: list[str]
     ) -> "Manifest":
-        source = corpus.source
+        source, cutter, labels = corpus.source, cleaner.cutter, cleaner.triage.corrections
         return cls(
             source={
                 "names": source.names,
@@ -82,11 +97,13 @@ class Manifest:
                 risk=cutter.risk,
                 decision=cutter.decision,
                 tokenizer=public_name(settings.tokenizer),
+                corrections=public_name(settings.corrections),
                 only=sorted(settings.only),
             ),
             package_version=hcc_datasets.__version__,
             notes=notes,
             measured_risks=measured_risks(cutter),
+            corrections_digest=digest_of(f"{key} {labels[key].kept}" for key in sorted(labels)) if labels else None,
         )
 
     @classmethod
@@ -119,6 +136,11 @@ class Manifest:
             found.append(f"another source ({' '.join(self.source['names'])}{commit}, as it was then: {rows})")
         if self.cutter["digest"] != other.cutter["digest"]:
             found.append("another cutter (the folder keeps a copy of it, in cutter/)")
+        if (
+            self.corrections_digest != other.corrections_digest
+            and self.options.corrections == other.options.corrections
+        ):
+            found.append("other corrections (the file has changed since)")
         return found
 
     def command(self, splits: list[str]) -> str:
@@ -129,6 +151,7 @@ class Manifest:
         chosen |= {"risk": self.options.risk if self.options.decision == "risk" else None}
         defaults = asdict(replace(Settings(), risk=self.options.risk))
         chosen |= {name: value for name, value in asdict(self.options).items() if value != defaults[name]}
+        chosen |= {"server": "URL" if self.options.model else None}
         return shlex.join(words + as_flags(chosen))
 
 

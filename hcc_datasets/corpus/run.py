@@ -3,16 +3,21 @@
 import errno
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
+from hcc_datasets.corpus.own_risk import checked_for
+from hcc_datasets.corpus.records import unmatched_corrections
 from hcc_datasets.corpus.shard_files import DROPPED
 from hcc_datasets.corpus.shards import Worker, clean_shards
+from hcc_datasets.corpus.unsure import Doubt, ask_editor, least_sure
 from hcc_datasets.errors import HCCError
+from hcc_datasets.labelling.editor import Editor
+from hcc_datasets.labelling.labels import EDITOR_FOLDER
 from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.outputs import check_output
 from hcc_datasets.sources.reading import Corpus
@@ -40,17 +45,25 @@ class Job:
     """Either "private" or "public". By default the repository is private if the source is private or gated."""
     worker: Worker = field(default_factory=Worker)
     say: Callable[[str], None] = print
+    editor: Editor | None = None
+    estimate_only: bool = False
+    """Stop after saying how many tokens the editor would read."""
+    own_risk: Mapping[str, Any] | None = None
+    """What an audit measured on this corpus, where `settings.risk` is the setting that it found."""
 
     def run(self) -> None:
         check_output(self.output, marker=MANIFEST, sources=self.source.paths)
         check_loadable(self.output)
         cleaner = self._make_cleaner()
         destination = None
-        if self.push_to_hub:
+        if self.push_to_hub and not self.estimate_only:
             from hcc_datasets.corpus.publishing import Destination
 
             destination = Destination.open(self.push_to_hub, self.source, self.visibility)
         corpus, cleaner, manifest = self._open_source(cleaner)
+        if self.estimate_only:
+            self._unsure(corpus, cleaner)
+            return
         if destination:
             destination.check(corpus.schema, list(corpus.sizes))
             self._warn(destination.warnings)
@@ -61,6 +74,9 @@ class Job:
             rank, world_size = self.worker.rank, self.worker.world_size
             self.say(f"Rank {rank} of {world_size} is done. The last rank to finish completes the folder.")
             return
+        self._warn(
+            unmatched_corrections(cleaner.triage.corrections, (r for each in finished.shards for r in each.records()))
+        )
         self._report(finished)
         if destination:
             self.say(f"Pushed to {destination.push(finished)}.")
@@ -72,12 +88,38 @@ class Job:
         was_finished = folder.is_finished
         if done := sum(shard.exists for shard in folder.shards):
             self.say(f"{done:,} of {len(folder.shards):,} shards are done already.")
+        if self.editor and not was_finished:
+            cleaner = self._with_editor(self.editor, corpus, cleaner, folder)
         clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
-        if finished := folder.finish():
+        if finished := folder.finish(corpus, cleaner):
             return finished
         # The run had finished before, or another copy of this command has just finished it.
         is_responsible = self.worker.rank == 0 and (was_finished or self.worker.world_size == 1)
         return Folder.open(folder.path) if is_responsible else None
+
+    def _unsure(self, corpus: Corpus, cleaner: Cleaner) -> list[Doubt]:
+        doubts, among = least_sure(corpus, cleaner, self.settings, self.worker)
+        self.say(
+            f"The editor gets {len(doubts):,} of {among:,} traces: about "
+            f"{sum(each.prompt_tokens for each in doubts):,} "
+            "tokens of prompts. Each answer takes about 20 tokens, and whatever the model spends on thinking."
+        )
+        return doubts
+
+    def _with_editor(self, editor: Editor, corpus: Corpus, cleaner: Cleaner, folder: Folder) -> Cleaner:
+        labels, summary = ask_editor(
+            editor, self._unsure(corpus, cleaner), corpus, cleaner, folder.path / EDITOR_FOLDER
+        )
+        self.say(
+            f"The editor used {summary['prompt_tokens']:,} tokens of prompts and generated "
+            f"{summary['completion_tokens']:,}."
+        )
+        if undecided := summary["rows"].total() - summary["rows"]["labelled"]:
+            causes = " ".join(note.partition(" The same command")[0] for note in summary["warnings"])
+            self._warn(
+                [f"The editor gave no cut for {undecided:,} traces, so the cutter decides those. {causes}".strip()]
+            )
+        return cleaner.with_labels(labels)
 
     def _make_cleaner(self) -> Cleaner:
         model = self.cutter or (self.earlier.path / CUTTER if self.earlier else None)
@@ -91,7 +133,9 @@ class Job:
         cleaner = cleaner.fitted(sample)
         name = self.cutter or (self.earlier.manifest.cutter["name"] if self.earlier else None)
         notes = [*corpus.notes, *cleaner.warnings_about(sample)]
-        manifest = Manifest.of(corpus, self.settings, cleaner.cutter, name, notes)
+        manifest = Manifest.of(corpus, self.settings, cleaner, name, notes)
+        if self.own_risk:
+            manifest = replace(manifest, own_risk=checked_for(self.own_risk, corpus.source, cleaner))
         if self.earlier:
             self.earlier.check_reuse(manifest)
         if self.worker.rank == 0:
@@ -116,7 +160,7 @@ class Job:
         check_readable(tally.rows)
         if not folder.kept_splits:
             raise HCCError(
-                "Every row was dropped, so no corpus is left. Try --answer-first excise, in another --output."
+                "Every row was dropped, so no corpus is left. Try again without dropping rows, in another --output."
             )
         # A bare name such as "json" or "text" would be taken for one of the library's own loaders.
         name = f"./{self.output}" if str(self.output) in _LOADERS else str(self.output)

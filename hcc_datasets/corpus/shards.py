@@ -49,6 +49,10 @@ class Worker:
             raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
         return cls(rank or 0, world_size or 1, int(local_rank or rank or 0), processes)
 
+    def processes_for(self, cleaner: Cleaner) -> int | None:
+        """A cutter that runs in torch uses the cores or the GPU by itself."""
+        return self.processes or (None if cleaner.cutter.runs_in_numpy else 1)
+
     def share(self, folder: Folder) -> list[Shard]:
         return folder.shards[self.rank :: self.world_size]
 
@@ -81,8 +85,7 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
             progress.add(records)
             yield rows, records
 
-    # A cutter that runs in torch uses the cores or the GPU by itself.
-    processes = worker.processes or (None if cleaner.cutter.runs_in_numpy else 1)
+    processes = worker.processes_for(cleaner)
     results = in_order(partial(_clean_batch, cleaner, worker.device_rank), _batches(corpus, left, earlier), processes)
     with progress.bar, closing(results):
         for shard in left:

@@ -3,14 +3,15 @@
 Those rules flag a trace that states its answer before deriving it. The gold answer is the row's known correct one.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hcc_datasets.answer_first.excision import Excision, excise
 from hcc_datasets.answer_first.statistic import Position, published_position
 from hcc_datasets.errors import HCCError
 from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.labelling.corrections import Correction, key_of
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.layouts.gold import find_gold
 from hcc_datasets.layouts.layout import Layout
@@ -31,6 +32,7 @@ class Found(NamedTuple):
     excision: Excision = Excision()
     original: Trace | None = None
     """The row's first trace with this reasoning. Every copy gets the same cut as this one."""
+    correction: Correction | None = None
 
     def after(self, status: str) -> "Found":
         """Mark this trace as left alone if the cutter found it open-ended, which is not known before it has run."""
@@ -49,6 +51,7 @@ class Triage:
     grader: Grader | None
     gold_column: str | None
     rule: str
+    corrections: Mapping[str, Correction] = field(default_factory=dict)
 
     def check(self, layout: Layout, sample: Sequence[Row]) -> None:
         self.selection.check(sample[0])
@@ -64,12 +67,12 @@ class Triage:
         fates: dict[str, Trace | Status] = {}
         found = []
         for exchange in exchanges:
-            trace = exchange.parse()
+            trace, correction = self._parse(exchange)
             if isinstance(trace, Status):
                 found.append(Found(exchange, trace))
                 continue
             if trace.reasoning not in fates:
-                spared = self._spared(row, exchange, trace, gold)
+                spared = self._spared(row, exchange, trace, gold, is_corrected=bool(correction))
                 fates[trace.reasoning] = spared or trace
             if isinstance(original := fates[trace.reasoning], Status):
                 found.append(Found(exchange, original))
@@ -79,11 +82,20 @@ class Triage:
             excision = excise(
                 trace if trace.question == key[0] else replace(trace, question=key[0]), position, gold, self.rule
             )
-            found.append(Found(exchange, trace, key, position, excision, original))
+            found.append(Found(exchange, trace, key, position, excision, original, correction))
         return found
 
-    def _spared(self, row: Row, exchange: Exchange, trace: Trace, gold: str) -> Status | None:
-        if not self.programming and is_programming(row, trace):
+    def _parse(self, exchange: Exchange) -> tuple[Trace | Status, Correction | None]:
+        """A label shows that an untagged text is a chain of thought, so that needs no other evidence."""
+        if not self.corrections:
+            return exchange.parse(), None
+        trace = exchange.parse(needs_evidence=False)
+        correction = self.corrections.get(key_of(trace)) if isinstance(trace, Trace) else None
+        is_settled = correction or isinstance(trace, Status) or trace.parts.tagged
+        return trace if is_settled else exchange.parse(), correction
+
+    def _spared(self, row: Row, exchange: Exchange, trace: Trace, gold: str, *, is_corrected: bool) -> Status | None:
+        if not (self.programming or is_corrected) and is_programming(row, trace):
             return Status.PROGRAMMING
         verdict = self.grader.grade(exchange.text, gold=gold, reply=exchange.reply) if self.grader else Verdict.CORRECT
         return {Verdict.CORRECT: None, Verdict.WRONG: Status.INCORRECT}.get(verdict, Status.NOT_GRADED)

@@ -42,6 +42,8 @@ class Verdict(Enum):
     BAD_GOLD = "bad_gold"
     TIMEOUT = "timeout"
     GRADER_ERROR = "grader_error"
+    NO_GOLD = "no_gold"
+    """Given by `hcc eval` to outputs that it measures without grading."""
 
 
 # The grader could not tell whether these are right.

@@ -1,12 +1,14 @@
 """Save each result of a long job as it arrives, so that the same command resumes after an interruption."""
 
 import json
+import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from queue import Queue
 from typing import IO, Any
 
 from datasets.utils import tqdm
@@ -67,38 +69,85 @@ class Journal:
         self._file.write(json.dumps({"id": key, **entry}).encode() + b"\n")
         self._file.flush()
 
-    def fill(self, jobs: Mapping[str, Callable[[], Entry]], *, concurrency: int, label: str) -> Counter[str]:
-        """Run the jobs that have no entry yet, and return the number of failures by cause.
+    def fill(
+        self,
+        jobs: Iterable[tuple[str, Callable[[], Entry]]],
+        *,
+        total: int,
+        concurrency: int,
+        label: str,
+        may_fail: bool = False,
+    ) -> Counter[str]:
+        """Run the jobs that have no entry yet, and return why some failed. Those are left for the next run.
 
-        A failed job gets no entry, so the next run tries it again.
+        If the first requests all fail, that is an error or, with `may_fail`, the end of asking. After Ctrl-C no new
+        job starts, and the answers that are on their way are saved.
         """
-        left = [key for key in jobs if key not in self]
         failures: Counter[str] = Counter()
-        results = _as_done(((key, jobs[key]) for key in left), concurrency)
-        progress = tqdm(results, desc=label, total=len(jobs), initial=len(jobs) - len(left), smoothing=0)
-        for key, future in progress:
-            try:
-                self.add(key, future.result())
-            except RequestFailed as failure:
-                failures[str(failure)] += 1
-                if not self._offsets and failures.total() >= min(_HOPELESS, len(left)):
-                    raise HCCError(
-                        f"Every request has failed ({failure}). Check the server, and that --max-tokens is enough "
-                        "and fits its model's context."
-                    ) from None
+        started: set[str] = set()
+        with tqdm(desc=label, total=total, smoothing=0) as progress:
+
+            def missing() -> Iterator[tuple[str, Callable[[], Entry]]]:
+                for key, job in jobs:
+                    if key in self or key in started:
+                        progress.update()
+                    else:
+                        started.add(key)
+                        yield key, job
+
+            for key, outcome in _as_done(missing(), concurrency):
+                progress.update()
+                if not isinstance(outcome, RequestFailed):
+                    self.add(key, outcome)
+                    continue
+                failures[str(outcome)] += 1
+                if not self._offsets and failures.total() >= _HOPELESS:
+                    break
+        if failures and not self._offsets and not may_fail:
+            raise HCCError(
+                f"Every request has failed ({failures.most_common(1)[0][0]}). Check the server, and that --max-tokens "
+                "is enough and fits its model's context. --request FIELD=null leaves out a field that it refuses."
+            )
         return failures
 
 
-def _as_done(jobs: Iterable[tuple[str, Callable[[], Entry]]], concurrency: int) -> Iterator[tuple[str, Future[Entry]]]:
-    """Run up to `concurrency` jobs at a time, and yield each job's key and future as it finishes."""
-    pool, waiting = ThreadPoolExecutor(concurrency), iter(jobs)
-    running: dict[Future[Entry], str] = {}
-    try:
-        while True:
-            running |= {pool.submit(job): key for key, job in islice(waiting, concurrency - len(running))}
+def _as_done(
+    jobs: Iterator[tuple[str, Callable[[], Entry]]], concurrency: int
+) -> Iterator[tuple[str, Entry | RequestFailed]]:
+    """Yield each job's outcome as it comes. What stops the run is raised once the jobs under way are yielded.
+
+    Those are paid for already. A second Ctrl-C abandons them, which is why they run in daemon threads.
+    """
+    done: Queue[tuple[str, Entry | BaseException]] = Queue()
+    running = 0
+    stop: BaseException | None = None
+
+    def run(key: str, job: Callable[[], Entry]) -> None:
+        try:
+            done.put((key, job()))
+        except BaseException as error:
+            done.put((key, error))
+
+    while True:
+        try:
+            for job in islice(jobs, 0 if stop else concurrency - running):
+                threading.Thread(target=run, args=job, daemon=True).start()
+                running += 1
             if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+                break
+            key, outcome = done.get()
+        except KeyboardInterrupt as interrupt:
+            if isinstance(stop, KeyboardInterrupt):
+                raise
+            print(
+                f"Saving the {running} answers that are on their way. Press Ctrl-C again to drop them.", file=sys.stderr
+            )
+            stop = interrupt
+            continue
+        running -= 1
+        if isinstance(outcome, dict | RequestFailed):
+            yield key, outcome
+        else:
+            stop = stop or outcome
+    if stop:
+        raise stop

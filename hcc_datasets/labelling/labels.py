@@ -2,18 +2,22 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.column_names import replies_to
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.examples import counted
 from hcc_datasets.sources.files import DataFile
+from hcc_datasets.traces.delimiters import is_tagged
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.trace import Trace, parse_trace
 
 FORMAT_VERSION = 1
-LABELS = "labels.jsonl"
+LABELS, EDITOR_FOLDER = "labels.jsonl", "editor"
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,20 @@ class LabelledTrace:
     @property
     def calibrates(self) -> bool:
         """Return False if the label is good enough for training but not for calibrating the risk."""
-        return self.fields.get("calibrates") is not False
+        return self.fields.get("calibrates") is not False and self.is_random
+
+    @property
+    def is_random(self) -> bool:
+        """Return False for a trace that was labelled because the cutter was unsure of it. Those measure no risk."""
+        return self.fields.get("queue") != "unsure"
+
+    @property
+    def labeller(self) -> str:
+        return (
+            f"the model {self.fields['editor']}"
+            if self.fields.get("editor")
+            else str(self.fields.get("labeller") or "the user")
+        )
 
     @property
     def last_kept(self) -> int:
@@ -47,29 +64,50 @@ def read_labels(paths: Sequence[Path]) -> tuple[list[LabelledTrace], Counter[str
     """Return the usable rows, and a count by status of the rows skipped because their trace cannot be cut."""
     rows: list[LabelledTrace] = []
     skipped: Counter[str] = Counter()
-    for path in (path / LABELS if path.is_dir() else path for path in paths):
-        before = len(rows)
-        for where, stored in DataFile(str(path), str(path)).json_rows():
-            row = _parse_row(stored, where)
-            if isinstance(row, Status):
-                skipped[row.value] += 1
-            else:
-                rows.append(row)
-        if len(rows) == before:
-            found = ", ".join(f"{count} {status}" for status, count in skipped.items()) or "it is empty"
+    for path in map(_label_file, paths):
+        parsed = list(labels_in(path))
+        unusable = Counter(row.value for row in parsed if isinstance(row, Status))
+        if unusable.total() == len(parsed):
             raise HCCError(
-                f"{path} holds no trace that can be cut ({found}). Give a file of finished, labelled traces."
+                f"{path} holds no trace that can be cut ({counted(unusable) or 'it is empty'}). Give a file of "
+                "finished, labelled traces."
             )
+        rows += [row for row in parsed if not isinstance(row, Status)]
+        skipped += unusable
     return rows, skipped
+
+
+def labels_in(path: Path) -> Iterator[LabelledTrace | Status]:
+    return (_parse_row(stored, where) for where, stored in DataFile(str(path), str(path)).json_rows())
+
+
+def _label_file(path: Path) -> Path:
+    """A folder is an output of `hcc label`, or of `hcc audit` or `hcc clean` with an editor."""
+    if not path.is_dir():
+        return path
+    return path / EDITOR_FOLDER / LABELS if (path / EDITOR_FOLDER).is_dir() else path / LABELS
+
+
+def _trace_of(row: dict[str, Any], where: str) -> tuple[Trace | Status, set[object]]:
+    """Return the row's main trace, in whichever layout, and the columns that hold it."""
+    is_plain = "question" in row and isinstance(row.get("response"), str)
+    if is_plain and (is_tagged(row["response"]) or not any(map(replies_to, row))):
+        return parse_trace(row["question"], row["response"]), {"question", "response"}
+    try:
+        layout = Columns().detect([row])
+    except HCCError:
+        raise HCCError(f"{where} has no question and trace. Each row needs question and response, or a chat.") from None
+    exchange = layout.main(row)
+    return exchange.read(), {*layout.questions, *exchange.path[:1]}
 
 
 def _parse_row(row: dict[str, Any], where: str) -> LabelledTrace | Status:
     row = {key.lower(): value for key, value in row.items()}
     if (version := row.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
         raise HCCError(f"{where} is in label format {version!r}, which this hcc-datasets does not know. Upgrade it.")
-    if missing := [key for key in ("question", "response", "cut_end") if key not in row]:
-        raise HCCError(f"{where} has no {', '.join(missing)}. Each row needs question, response and cut_end.")
-    trace = parse_trace(row["question"], row["response"])
+    if "cut_end" not in row:
+        raise HCCError(f"{where} has no cut_end. Each row needs a question, a trace and cut_end.")
+    trace, columns = _trace_of(row, where)
     if isinstance(trace, Status):
         return trace
     cut_end = _offset(row, "cut_end", trace, where)
@@ -77,7 +115,7 @@ def _parse_row(row: dict[str, Any], where: str) -> LabelledTrace | Status:
     if earliest_end > cut_end:
         raise HCCError(f"{where} has earliest_end {earliest_end} after cut_end {cut_end}. Swap or correct them.")
     problem = trace.question if row.get("problem_id") is None else str(row["problem_id"])
-    others = {key: value for key, value in row.items() if key not in ("question", "response")}
+    others = {key: value for key, value in row.items() if key not in columns}
     return LabelledTrace(trace, problem, earliest_end, cut_end, others)
 
 

@@ -1,21 +1,31 @@
 """A client for any OpenAI-compatible server. It never stores or prints the server's address or key."""
 
+import json
 import os
+import time
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError, require
-from hcc_datasets.layouts.exchanges import read_value
+from hcc_datasets.labelling.replies import BrokenOff, Reply, read_chunks, read_completion
 from hcc_datasets.names import served_name
-from hcc_datasets.traces.delimiters import in_think_tags
 
 _EMPTY_TRIES = 3
 _LONGEST_CAUSE = 300
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 30
+# vLLM takes these from the model's generation config unless they are sent. Local generation leaves them off.
+_SWITCHED_OFF = {"top_k": -1, "repetition_penalty": 1.0}
 
 
 class RequestFailed(Exception):
     """One request failed. The other requests continue, and the next run retries this one."""
+
+
+class _Refused(RequestFailed):
+    """The server does not accept the request as it is."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +37,18 @@ class Sampling:
     max_tokens: int = 32768
 
 
-class Reply(NamedTuple):
-    response: str
-    """The full text. Reasoning that the server sent in a separate field is put back between think tags."""
-    truncated: bool
-    prompt_tokens: int
-    completion_tokens: int
-
-
 class Server:
+    """`timeout` is the longest silence that is waited out. `fields` are `FIELD=VALUE` changes to every request."""
+
     def __init__(
-        self, url: str, model: str, *, key_variable: str = "OPENAI_API_KEY", timeout: float = 600, retries: int = 4
+        self,
+        url: str,
+        model: str,
+        *,
+        key_variable: str = "OPENAI_API_KEY",
+        timeout: float = 600,
+        retries: int = 4,
+        fields: Sequence[str] | None = None,
     ) -> None:
         require("server", "openai")
         import openai
@@ -46,11 +57,13 @@ class Server:
             raise HCCError(
                 "--server must be an address such as http://localhost:8000/v1. Start it with http:// or https://."
             )
-        self.model, self._key_variable = model, key_variable
+        self.model, self._key_variable, self._retries = model, key_variable, retries
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise HCCError(f"${key_variable} holds non-ASCII or unprintable characters. Set it to a valid key.")
-        self._takes_top_k = True
+        self._fields = dict(map(_field, fields or ()))
+        self._accepted: int | None = None
+        self._lost_top_k = False
         self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=retries)
 
     @property
@@ -58,64 +71,118 @@ class Server:
         """Return the model name to write in output files. The server's own name for it is often a local path."""
         return served_name(self.model)
 
-    def ask(self, messages: list[dict[str, str]], sampling: Sampling, *, seed: int | None = None) -> Reply:
+    @property
+    def changes(self) -> str | None:
+        """Return a digest of the changed fields, for a run's settings. The values themselves may be secret."""
+        return digest_of([json.dumps(self._fields, sort_keys=True)]) if self._fields else None
+
+    def ask(
+        self, messages: list[dict[str, str]], sampling: Sampling, *, seed: int | None = None, like_local: bool = False
+    ) -> Reply:
+        """With `like_local`, the model's own default sampling settings are switched off."""
         for attempt in range(_EMPTY_TRIES):
-            completion = self._request(messages, sampling, None if seed is None else seed + attempt)
-            if (reply := _read(completion)) and (reply.response.strip() or reply.truncated):
+            reply = self._negotiate(
+                messages, self._bodies(sampling, seed if seed is None else seed + attempt, like_local)
+            )
+            if reply.response.strip() or reply.truncated:
                 return reply
         raise RequestFailed("empty reply")
 
     def warnings(self, failures: Counter[str]) -> list[str]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.most_common(3))
-        notes = [f"{failures.total():,} requests failed ({causes}). Run the same command to retry them."] * bool(
-            failures
-        )
-        return notes + ["The server refuses top_k, so it sampled without it."] * (not self._takes_top_k)
+        failed = f"{failures.total():,} requests failed ({causes}). Run the same command to retry them."
+        return [failed] * bool(failures) + ["The server refuses top_k, so it sampled without it."] * self._lost_top_k
 
-    def _request(self, messages: Any, sampling: Sampling, seed: int | None) -> Any:
-        """Send one request. The OpenAI client already retries timeouts, 429 and 5xx, with back-off."""
+    def _bodies(self, sampling: Sampling, seed: int | None, like_local: bool) -> list[dict[str, Any]]:
+        """Return the request's fields, and then versions with ever fewer of those that some servers refuse."""
+        plain = {"temperature": sampling.temperature, "top_p": sampling.top_p, "max_tokens": sampling.max_tokens}
+        plain |= {"seed": seed, "stream": True}  # type: ignore[dict-item]
+        counted = plain | {"stream_options": {"include_usage": True} if self._fields.get("stream", True) else None}
+        limited = counted | ({"top_k": sampling.top_k} if sampling.top_k else {})
+        bodies = ((_SWITCHED_OFF if like_local else {}) | limited, limited, counted, plain)
+        return [{name: value for name, value in (body | self._fields).items() if value is not None} for body in bodies]
+
+    def _negotiate(self, messages: Any, bodies: list[dict[str, Any]]) -> Reply:
+        """Send the first body that the server accepts. Some refuse a field without saying which."""
+        if self._accepted is not None:
+            return self._patiently(messages, bodies[self._accepted])
+        for number, body in enumerate(bodies):
+            if body in bodies[:number]:
+                continue
+            try:
+                reply = self._patiently(messages, body)
+            except _Refused as error:
+                refusal = error
+                continue
+            self._accepted, self._lost_top_k = number, "top_k" in bodies[1] and "top_k" not in body
+            return reply
+        raise refusal
+
+    def _patiently(self, messages: Any, body: dict[str, Any]) -> Reply:
+        """The OpenAI client retries what fails before a reply begins. This retries what fails after that."""
+        for attempt in range(self._retries):
+            try:
+                return self._request(messages, body)
+            except BrokenOff:
+                time.sleep(min(_FIRST_WAIT * 2**attempt, _LONGEST_WAIT))
+        try:
+            return self._request(messages, body)
+        except BrokenOff as error:
+            raise RequestFailed(str(error)) from None
+
+    def _request(self, messages: Any, body: dict[str, Any]) -> Reply:
         import openai
 
-        sends_top_k = sampling.top_k and self._takes_top_k
+        create: Any = self._client.chat.completions.with_streaming_response.create
         try:
-            return self._client.chat.completions.create(
-                model=self.model,
-                messages=messages,
-                temperature=sampling.temperature,
-                top_p=sampling.top_p,
-                max_tokens=sampling.max_tokens,
-                seed=seed,
-                extra_body={"top_k": sampling.top_k} if sends_top_k else None,
-            )
+            with create(model=self.model, messages=messages, stream=bool(body.get("stream")), extra_body=body) as sent:
+                return _read(sent)
         except openai.APITimeoutError:
             raise RequestFailed("timeout") from None
         except openai.APIConnectionError:
             raise HCCError("The server does not answer. Check --server, and run the same command to resume.") from None
-        except (openai.AuthenticationError, openai.PermissionDeniedError):
-            raise HCCError(f"The server refused the key. Put a valid one in ${self._key_variable}.") from None
-        except openai.NotFoundError:
-            raise HCCError(
-                f"The server has no model {self.model!r} at that address. Check --model, and that --server ends in /v1."
-            ) from None
-        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            # top_k is not in OpenAI's own API, and some servers reject it without saying why, so retry without it.
-            if sends_top_k:
-                completion = self._request(messages, replace(sampling, top_k=0), seed)
-                self._takes_top_k = False
-                return completion
-            cause = error.message.replace(self._key, "***") if self._key else error.message
-            raise RequestFailed(f"refused: {cause[:_LONGEST_CAUSE]}") from None
         except openai.APIStatusError as error:
-            raise RequestFailed(f"HTTP {error.status_code}") from None
-        except ValueError:
-            raise RequestFailed("unreadable reply") from None
+            raise self._explain(error) from None
+
+    def _explain(self, error: Any) -> Exception:
+        status = error.status_code
+        cause = (error.message.replace(self._key, "***") if self._key else error.message)[:_LONGEST_CAUSE]
+        if status == 401:
+            return HCCError(f"The server refused the key. Put a valid one in ${self._key_variable}.")
+        if status == 402 or error.code == "insufficient_quota":
+            return HCCError(
+                "The account on the server has no credit left. Add some, and run the same command to resume."
+            )
+        if status == 404:
+            return HCCError(
+                f"The server has no model {self.model!r} at that address. Check --model, and that --server ends in /v1."
+            )
+        if status == 403:
+            return RequestFailed(f"HTTP 403, for flagged input or a key in ${self._key_variable} that lacks the right")
+        return _Refused(f"refused: {cause}") if status in (400, 422) else RequestFailed(f"HTTP {status}")
 
 
-def _read(completion: Any) -> Reply | None:
-    if not getattr(completion, "choices", None) or not (message := completion.choices[0].message):
-        return None
-    turn = {**message.model_dump(warnings=False), "role": "assistant"}
-    exchange = next(read_value([turn], (), None))
-    text = exchange.text if exchange.reply is None else in_think_tags(exchange.text, exchange.reply)
-    counts = (getattr(completion.usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
-    return Reply(text, completion.choices[0].finish_reason in ("length", "content_filter", "abort"), *counts)
+def _read(sent: Any) -> Reply:
+    try:
+        if "text/event-stream" in sent.headers.get("content-type", ""):
+            return read_chunks(chunk.model_dump(warnings=False) for chunk in sent.parse())
+        return read_completion(sent.json())
+    except BrokenOff:
+        raise
+    # The HTTP library's own errors come through here, and which library that is depends on the version of openai.
+    except Exception as error:
+        raise BrokenOff("timeout" if "Timeout" in type(error).__name__ else "unreadable reply") from None
+
+
+def _field(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (name and equals) or name in ("model", "messages"):
+        raise HCCError(
+            "--request takes FIELD=VALUE, such as reasoning_effort=low, for any field but model and messages."
+        )
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        if value.startswith(("{", "[")):
+            raise HCCError(f"The value of --request {name} is not valid JSON. Check its quotes.") from None
+        return name, value

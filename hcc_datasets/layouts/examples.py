@@ -11,6 +11,7 @@ from hcc_datasets.layouts.gold import describe_columns, find_gold, find_solution
 from hcc_datasets.rows import Row, as_text, batched
 from hcc_datasets.traces.delimiters import in_think_tags
 from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.trace import Trace
 
 _KEPT_COLUMNS = ("problem_id", "generator", "source", "domain")
 
@@ -24,6 +25,12 @@ class Example:
     solution: str
     labels: dict[str, str]
     """The values of the columns that say where the example comes from, such as `source`."""
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Example":
+        """Return a trace as a question and one response, whichever layout it came from."""
+        response = in_think_tags(trace.reasoning, trace.reply) if trace.reply else trace.reasoning
+        return cls(trace.question, response, "", "", {})
 
     @property
     def id(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat, read_question
+from hcc_datasets.layouts.column_names import PREFERENCES
 from hcc_datasets.layouts.exchanges import Exchange, last_turns, read_value, with_reply
 from hcc_datasets.rows import Row, as_text, is_list, spell
 from hcc_datasets.traces.delimiters import Parts, find_parts, is_tagged, quotes_tags
@@ -112,10 +113,11 @@ class Layout:
         """Return the response that a trainer would use: a chat's last, or a list's first. `index` picks another."""
         return main_exchange(self.exchanges(row), index)
 
-    def samples(self, row: Row) -> list[Exchange]:
+    def samples(self, row: Row, *, with_rejected: bool = False) -> list[Exchange]:
         """Return every separate response in the main column and in the columns that the user named."""
         found = self.exchanges(row)
         columns = {*self.trusted, *(exchange.path[0] for exchange in found[:1])}
+        columns |= {place.column for place in self.places if with_rejected and place.column.lower() in PREFERENCES}
         replies = {place.reply for place in self.places_in(row) if place.column in columns}
         chosen = [
             each for each in found if each.path[0] in columns and (each is found[0] or each.path[0] not in replies)

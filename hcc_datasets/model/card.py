@@ -9,16 +9,19 @@ from huggingface_hub import ModelCard, ModelCardData
 from .decision import default_risk, premature_rows
 
 _USAGE = """
-## Use
-
 ```python
-from hcc_datasets import HCCCutter
 from transformers import AutoModel
 
-ds = ds.map(HCCCutter("{name}"), batched=True)
 model = AutoModel.from_pretrained("{name}", trust_remote_code=True)
+result = model.cut(question, response)  # needs the hcc-datasets package
+
+from hcc_datasets import HCCCutter
+
+ds = ds.map(HCCCutter("{name}"), batched=True)
 ```
 """
+# The example above, as this or an earlier release wrote it for some repository.
+_EARLIER_USAGE = re.compile(r"\n(?:## Use\n\n)?```python\nfrom (?:hcc_datasets|transformers) import [^`]*```\n")
 
 
 def code(value: object) -> str:
@@ -59,6 +62,8 @@ def describe(config: Any, *, backbone_is_public: bool) -> str:
             if trained["rows"]
             else "Its weights are another cutter's.\n"
         )
+    if adapted := calibration.get("adapted"):
+        return "\n".join([*lines, *_adapted(adapted, calibration.get("editors"))]) + "\n"
     if editors := calibration.get("editors"):
         lines.append(f"The labels are model-labelled, by {', '.join(map(code, editors))}.\n")
     if scores := calibration.get("scores"):
@@ -85,6 +90,16 @@ def describe(config: Any, *, backbone_is_public: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _adapted(found: dict[str, Any], editors: list[str] | None) -> list[str]:
+    return [
+        *([f"Labels by {', '.join(map(code, editors))} are model-labelled.\n"] if editors else []),
+        "Its thresholds come mostly from the cutter that it was adapted from, so its risk is not measured. "
+        "`hcc audit --labels` measures it on a corpus. Each labelled trace below was cut by a version that was "
+        "adapted without its problem.\n",
+        *_table(found["scores"]),
+    ]
+
+
 def _table(scores: dict[str, dict[str, float]]) -> list[str]:
     names = list(next(iter(scores.values())))
     rows = (f"| {rule} | {' | '.join(f'{row[name]:.3f}' for name in names)} |" for rule, row in scores.items())
@@ -94,8 +109,10 @@ def _table(scores: dict[str, dict[str, float]]) -> list[str]:
 def for_repository(own: str, existing: str | None, repo_id: str) -> str:
     """Return the card to upload, keeping the repository's existing metadata and any text outside our section."""
     ours, theirs = ModelCard(own), ModelCard(existing or "---\n{}\n---\n")
-    body = re.sub(r"(?m)^<!-- /?hcc-datasets:.* -->\n?", "", ours.text).partition(_USAGE.partition("ds =")[0])[0]
+    body = re.sub(r"(?m)^<!-- /?hcc-datasets:.* -->\n?", "", ours.text)
+    body = _EARLIER_USAGE.sub("", body)
     fields = {**ours.data.to_dict(), **theirs.data.to_dict()}
     theirs.data = ModelCardData(**{**fields, "base_model": ours.data.get("base_model")})
-    theirs.text = with_section(theirs.text, "cutter", body + _USAGE.format(name=repo_id))
+    title, _, rest = body.strip().partition("\n")
+    theirs.text = with_section(theirs.text, "cutter", f"{title}\n{_USAGE.format(name=repo_id)}{rest}")
     return str(theirs)

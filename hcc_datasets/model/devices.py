@@ -1,10 +1,13 @@
 """Choose a device, a precision and a batch size."""
 
+import os
+import warnings
 from collections.abc import Callable, Sequence
 
 import torch
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+NO_CUDA = "torch cannot use this GPU, usually because its driver is too old. Update it, or install torch for its CUDA."
 # On a CPU, larger batches fall out of the cache and get slower.
 _TOKEN_BUDGETS = {"cpu": 2048, "mps": 8192, "cuda": 65536}
 
@@ -12,8 +15,16 @@ _TOKEN_BUDGETS = {"cpu": 2048, "mps": 8192, "cuda": 65536}
 def pick_device(rank: int | None = None) -> torch.device:
     """Return a CUDA device if there is one, else MPS, else the CPU. Ranks are assigned to the GPUs in turn."""
     if count := torch.cuda.device_count():
-        return torch.device("cuda", (rank or 0) % count)
+        # The count comes from the driver's own tools, which also list a GPU that this torch cannot use.
+        if torch.cuda.is_available():
+            return torch.device("cuda", local_rank(rank) % count)
+        warnings.warn(f"{NO_CUDA} The CPU is used for now.", stacklevel=1)
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def local_rank(rank: int | None) -> int:
+    """Without a rank from `map`, take the one that torchrun or accelerate gave this process."""
+    return max(0, int(os.environ.get("LOCAL_RANK", 0))) if rank is None else rank
 
 
 def check_device(name: str) -> str | None:

@@ -3,6 +3,7 @@
 Equation numbers follow He et al., arXiv 2605.29288, section 4.
 """
 
+import importlib
 import math
 import tempfile
 from collections.abc import Sequence
@@ -149,6 +150,19 @@ class HCCModel(PreTrainedModel):
 
     def _card(self) -> str:
         return self.card or describe(self.config, backbone_is_public=not Path(self.config.backbone).is_absolute())
+
+    def cut(self, question: Any = None, response: Any = None, *, messages: Any = None, **options: Any) -> Any:
+        """Cut a trace, given as a question and a response or as a chat. `options` are those of `HCCCutter`."""
+        try:
+            # Not an import statement, or transformers would require the package just to load this model.
+            cutters = importlib.import_module("hcc_datasets.columns.cutter")
+        except ImportError as error:
+            raise ImportError(
+                "Cutting needs the hcc-datasets package, which finds the sentences and computes the text features "
+                "that this model reads. Install it with `pip install .` in a clone of hcc-datasets."
+            ) from error
+        cutter = cutters.cutter_of(self, **{"device": str(self.device), **options})
+        return cutter.cut(question, response, messages=messages)
 
     def encode(self, questions: Sequence[str], sentences: Sequence[Sequence[str]]) -> dict[str, Tensor]:
         """Return the `states` and `mask` arguments of `forward`. Each sentence must include its leading white space."""

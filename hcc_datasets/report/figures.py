@@ -48,6 +48,19 @@ def risk_figure(summaries: Sequence[dict[str, Any]]) -> Figure:
     return Figure("The share of reasoning tokens saved at each risk setting, with 95% intervals.", plots.png(axes))
 
 
+def context_figure(found: dict[str, Any]) -> Figure:
+    [axes] = plots.panels(width=5.5, height=2.8)
+    for name, label, colour in (("before", "As they are", plots.ORANGE), ("after", "After cutting", plots.BLUE)):
+        axes.ecdf(found[name], label=label, color=colour)
+    if found["max_length"]:
+        axes.axvline(found["max_length"], color=plots.GREY, linestyle="--", label="--max-length")
+    axes.set_xscale("log", base=2)
+    axes.set(xlabel="Context length in tokens", ylabel="Rows that fit")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_major_formatter("{x:.0%}")
+    return _figure([axes], "The share of rows that fit each context length, under the student's chat template.")
+
+
 def contrast_figures(metrics: dict[str, Any], traces: Sequence[Parted]) -> Iterator[Figure]:
     row = plots.panels(2, width=_WIDTH)
     row[1].sharey(row[0])

@@ -1,13 +1,18 @@
 """`hcc audit` from start to end: draw the samples, cut them, give the verdict, and then add the slow diagnostics."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.corpus.manifest import as_flags
+from hcc_datasets.corpus.own_risk import measure_risk
 from hcc_datasets.layouts.detection import check_readable
+from hcc_datasets.report.context import measure_context
+from hcc_datasets.report.own_labels import OwnLabels
 from hcc_datasets.report.page import REPORT, write_report
 from hcc_datasets.report.survey import Survey, Surveyor
 from hcc_datasets.sources.sampling import Sample
@@ -16,8 +21,9 @@ from hcc_datasets.sources.sampling import Sample
 @dataclass(frozen=True)
 class Audit:
     output: Path
-    command: str
-    """The `hcc clean` command that the report suggests."""
+    source: Sequence[str]
+    reading: dict[str, Any]
+    """The flags that chose the source's rows, which the suggested `hcc clean` command repeats."""
     columns: dict[str, Any]
     """The flags that name columns, as arguments of `Cleaner`."""
     cutting: dict[str, Any]
@@ -28,6 +34,9 @@ class Audit:
     boundary: str | None = None
     diagnose: int = 50
     evaluator: str | None = None
+    tokenizer: str | None = None
+    max_length: int | None = None
+    own_labels: OwnLabels | None = None
     say: Callable[[str], None] = print
 
     def run(self, samples: Sequence[Sample]) -> None:
@@ -45,12 +54,32 @@ class Audit:
         for survey in surveys:
             self.say(f"Sampled {len(survey.cases):,} rows of {survey.name}, with {survey.layout}.")
         check_readable(Counter(case.cut.status for case in surveys[0].cases))
-        self.say("\n".join(write_report(surveys, surveyors[0], self.output, command=self.command)))
-        self.say(f"Open {self.output / REPORT} to see the traces.")
+        surveys[0] = self._measured(surveys[0], surveyors[0].cleaner)
+        command = self._next_command(surveys[0])
+        self.say("\n".join(write_report(surveys, surveyors[0], self.output, command=command)))
+        self.say(f"Open {self.output / REPORT} to see the traces and review their cuts.")
         if self.diagnose and any(case.cut.is_judged for survey in surveys for case in survey.cases):
             self.say("Adding the diagnostics to it, which is slow on a CPU. Stopping now leaves the report as it is.")
             surveys = list(map(self._diagnosed, surveyors, surveys, self._diagnosers(columns)))
-            write_report(surveys, surveyors[0], self.output, command=self.command)
+            write_report(surveys, surveyors[0], self.output, command=command)
+
+    def _measured(self, survey: Survey, cleaner: Cleaner) -> Survey:
+        """Add what the student's tokenizer and the user's labels show, where those were given."""
+        if self.tokenizer:
+            rows = [case.row for case in survey.cases]
+            survey = replace(survey, context=measure_context(rows, cleaner, self.tokenizer, self.max_length))
+        if self.own_labels:
+            labels, notes = self.own_labels.gather(survey.cases, self.output, self.say)
+            own_risk = measure_risk(labels, cleaner.cutter, self.own_labels.wanted_risk)
+            survey = replace(survey, own_risk=own_risk, notes=survey.notes + notes)
+        return survey
+
+    def _next_command(self, survey: Survey) -> str:
+        options = self.reading | self.columns | self.cutting
+        options |= {"tokenizer": self.tokenizer, "max_length": self.max_length}
+        if survey.own_risk and survey.own_risk["setting"]:
+            options |= {"risk": None, "risk_from": str(self.output)}
+        return shlex.join(["hcc", "clean", *self.source, "--output", "cleaned", *as_flags(options)])
 
     def _cleaner(self, columns: dict[str, Any]) -> Cleaner:
         return Cleaner(**self.cutting, **self.hardware, **columns)

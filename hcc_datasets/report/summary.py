@@ -7,6 +7,7 @@ from typing import Any
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.columns.workers import usable_cores
+from hcc_datasets.corpus.own_risk import RISKS
 from hcc_datasets.corpus.pool import MOST_PROCESSES
 from hcc_datasets.diagnostics.statistics import contrast
 from hcc_datasets.intervals import ratio, share
@@ -14,7 +15,6 @@ from hcc_datasets.report.survey import Case, Survey
 from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.trace import Trace
 
-RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
 _MOST_GROUPS = 20
 _LONGEST_NAME = 80
 
@@ -36,6 +36,8 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         "measured_risks": measured_risks(cutter),
         "full_run_seconds": survey.rows and survey.seconds_a_row * survey.rows / cores,
         "saved_by_risk": _saved_by_risk(read, cutter),
+        "context": survey.context,
+        "own_risk": survey.own_risk,
         "by": {column: _breakdown(survey.cases, column) for column in survey.by},
         "diagnostics": {**contrast(survey.diagnosed), "past_context": survey.past_context},
     }

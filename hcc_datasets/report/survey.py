@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from datasets.utils import tqdm
 
@@ -63,6 +63,8 @@ class Survey:
     diagnosed: list[Parted | None] = field(default_factory=list)
     past_context: int = 0
     evaluator: str | None = None
+    context: dict[str, Any] | None = None
+    own_risk: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -32,3 +32,8 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             result.append(span)
     return result
+
+
+def ink(text: str) -> int:
+    """Count the characters that are not white space."""
+    return sum(map(len, text.split()))

@@ -16,6 +16,7 @@ import numpy as np
 
 from hcc_datasets.columns.prediction import after_given_answer, choose_at_risk, choose_most_likely
 from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.labelling.scores import Ruler, score
 from hcc_datasets.layouts.selection import is_programming
 from hcc_datasets.model.decision import (
     DEFAULT_RISK,
@@ -30,7 +31,6 @@ from hcc_datasets.model.decision import (
 )
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.risk_groups import risk_group
-from hcc_datasets.training.scores import Ruler, score
 
 REPORTED_RISKS = (0.01, 0.02, 0.03, 0.05, 0.1)
 # Temperatures start at 1, so calibration can only make the head (the trained network) less confident. A few rows

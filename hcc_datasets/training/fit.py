@@ -84,8 +84,6 @@ def fit_head(
             save_strategy="no",
             report_to="none",
         )
-        # The head is far too small to gain from DataParallel, which Trainer starts wherever it sees several GPUs.
-        arguments._n_gpu = min(arguments.n_gpu, 1)
         # Labels without an open-ended trace would teach a cutter that there are none.
         collator = partial(collate, recipe=recipe, open_labels=any(item.is_open_ended for item in items))
         trainer = _LikeLengthTrainer(model=model, args=arguments, data_collator=collator, train_dataset=items)

@@ -31,10 +31,12 @@ def read_split(
     train_on: Sequence[str] = (),
     test_on: Sequence[str] = (),
     trains: bool = True,
+    calibrates: bool = True,
 ) -> Split:
     """Read label files and split them so that no problem is in two sets.
 
-    Without `calibration` files, a fifth of the problems are used for calibration, or all of them if `trains` is false.
+    Without `calibration` files, a fifth of the problems are used for calibration, or all of them if `trains` is false,
+    or none if `calibrates` is false.
     `train_on` and `test_on` select rows by `FIELD=VALUE`. Of the problems that occur both in the `test_on` rows and in
     the other rows, half go to each side.
     """
@@ -47,12 +49,16 @@ def read_split(
         theirs = shared - _some_of(shared, 0.5)
         tested += [row for row in chosen if row.problem not in theirs]
     rows = _apart(_selected(rows, train_on) if train_on else rows, tested)
-    if not calibration:
+    if not calibration and calibrates:
         problems = _some_of({row.problem for row in rows}, CALIBRATION_SHARE if trains else 1)
         held_out = [row for row in rows if row.problem in problems]
     held_out = _apart([row for row in held_out if row.calibrates], tested)
     training = _apart(rows, held_out) if trains else []
-    if not held_out or (trains and not training):
+    if calibrates and not held_out:
+        raise HCCError(
+            "No label is left to calibrate on. That takes randomly chosen traces that are not test problems."
+        )
+    if trains and not training:
         raise HCCError("Every problem is also a calibration or test problem, so none is left to train on. Give others.")
     unused = total - len(training) - len(held_out) - len(tested)
     reason = "unselected_or_shares_a_problem" if test or test_on or train_on else "shares_a_calibration_problem"

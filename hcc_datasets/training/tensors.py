@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.labelling.scores import Ruler
 from hcc_datasets.model.modeling_hcc import pad, padding_mask
 from hcc_datasets.traces.features import compute_features
 from hcc_datasets.traces.trace import Trace
 from hcc_datasets.training.augment import plant_answers, without_box, without_reply
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.recipes import CutterRecipe
-from hcc_datasets.training.scores import Ruler
 from hcc_datasets.training.targets import forward_progress
 
 

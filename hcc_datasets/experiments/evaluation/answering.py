@@ -22,11 +22,11 @@ Answerer = Callable[[Journal, Chats], list[str]]
 
 def by_server(server: Server, sampling: Sampling, seed: int, concurrency: int) -> Answerer:
     def ask(key: str, messages: list[dict[str, str]]) -> Entry:
-        return server.ask(messages, sampling, seed=seed_of(key, seed))._asdict()
+        return server.ask(messages, sampling, seed=seed_of(key, seed), like_local=True)._asdict()
 
     def answer(journal: Journal, chats: Chats) -> list[str]:
         jobs = {key: partial(ask, key, messages) for key, messages in chats.items()}
-        if failures := journal.fill(jobs, concurrency=concurrency, label="Answering"):
+        if failures := journal.fill(jobs.items(), total=len(jobs), concurrency=concurrency, label="Answering"):
             raise HCCError(server.warnings(failures)[0] + " There is no accuracy until every problem has an answer.")
         return server.warnings(Counter())
 
@@ -68,7 +68,8 @@ class LocalModel:
                 f"A prompt has {longest:,} tokens, which leaves no room to answer in the {context:,}-token context of "
                 f"{self.name}. Remove that problem, or use a model with a longer context."
             )
-        for keys in tqdm([keys for keys in batches if not all(key in journal for key in keys)], desc="Answering"):
+
+        def answer(keys: list[str]) -> None:
             padded = student.tokenizer.pad(
                 {"input_ids": [prompts[key] for key in keys]}, padding_side="left", return_tensors="pt"
             )
@@ -83,8 +84,30 @@ class LocalModel:
                 count = next((index + 1 for index, token in enumerate(ids) if token in stops), len(ids))
                 if key not in journal:
                     journal.add(key, {"response": response, "truncated": truncated, "completion_tokens": count})
+
+        for keys in tqdm([keys for keys in batches if not all(key in journal for key in keys)], desc="Answering"):
+            _in_halves_if_need_be(answer, keys)
         is_short = sampling.max_tokens > context - longest
         return [f"The model's context of {context:,} tokens limits some outputs to less than --max-tokens."] * is_short
+
+
+def _in_halves_if_need_be(answer: Callable[[list[str]], None], keys: list[str]) -> None:
+    from hcc_datasets.model.devices import is_out_of_memory
+
+    try:
+        return answer(keys)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+    # This is outside the handler, whose traceback holds the failed batch's tensors.
+    if len(keys) == 1:
+        raise MemoryError(
+            "A single answer does not fit in the device's memory. Lower --max-tokens, or serve the model and give "
+            "--server."
+        )
+    for half in (keys[: len(keys) // 2], keys[len(keys) // 2 :]):
+        _in_halves_if_need_be(answer, half)
+    return None
 
 
 def output_of(problem: Problem, reply: Entry) -> Entry:

@@ -16,8 +16,9 @@ from scipy import stats
 
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.evaluation.overthinking import AFTER, REASONING
 from hcc_datasets.experiments.evaluation.scoring import FORMAT_VERSION, NEVER_ANSWERED, RESULTS, SUMMARY
-from hcc_datasets.intervals import bootstrap, mean, rate
+from hcc_datasets.intervals import bootstrap, mean, rate, ratio
 
 CARRIER_ARMS = ("blind-early", "rationalize-early", "blind-late", "rationalize-late")
 _DECODING = ("temperature", "top_p", "top_k", "max_tokens", "system")
@@ -28,7 +29,8 @@ class Run:
     summary: dict[str, Any]
     problems: str
     values: np.ndarray
-    """Shape (3, problems), sorted by problem id. The rows are the share correct, share answered and mean tokens."""
+    """A column for each problem, sorted by id: the share correct, the share answered, and the mean tokens in all,
+    after the conclusion and in the reasoning."""
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
@@ -39,8 +41,15 @@ class Run:
             with (folder / RESULTS).open("rb") as lines:
                 for result in map(json.loads, lines):
                     verdict, tokens = result["verdict"], result["completion_tokens"]
+                    correct = math.nan if summary["accuracy"] is None else verdict == "correct"
                     by_problem[result["problem_id"]].append(
-                        (verdict == "correct", verdict not in NEVER_ANSWERED, tokens)
+                        (
+                            correct,
+                            verdict not in NEVER_ANSWERED,
+                            tokens,
+                            result.get(AFTER) or 0,
+                            result.get(REASONING) or 0,
+                        )
                     )
         except (OSError, ValueError, KeyError, TypeError):
             raise HCCError(
@@ -97,10 +106,12 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
             "by_seed": [float(run.values[0].mean()) for run in seeds[arm]],
             "answered": rate(answered),
             "tokens": mean(tokens, lowest=0),
+            "after_conclusion": ratio(after, reasoning),
+            "after_conclusion_by_verdict": {name: _mean_share(seeds[arm], name) for name in ("correct", "wrong")},
             "seen_in_training": max(len(run.summary.get("seen_in_training") or ()) for run in seeds[arm]),
             "against_baseline": None if arm == baseline else _paired(values[arm], values[baseline]),
         }
-        for arm, (correct, answered, tokens) in values.items()
+        for arm, (correct, answered, tokens, after, reasoning) in values.items()
     }
     difference = bootstrap(lambda a, b, c, d: (a - b - c + d).mean(), *(values[arm][0] for arm in did)) if did else None
     settings = [run.summary["settings"] for runs in seeds.values() for run in runs if "settings" in run.summary]
@@ -135,7 +146,14 @@ def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
         "where_both_answer": float(derivation.sum()) / both if both else math.nan,
         "answered": bootstrap(np.mean, ours[1] - theirs[1]),
         "tokens": bootstrap(np.mean, (ours[2] - theirs[2])[~np.isnan(ours[2] - theirs[2])]),
+        "after_conclusion": bootstrap(lambda a, b, c, d: a.sum() / b.sum() - c.sum() / d.sum(), *ours[3:], *theirs[3:]),
     }
+
+
+def _mean_share(runs: Sequence[Run], verdict: str) -> float:
+    """Return the share of the reasoning that follows the conclusion in the outputs with one verdict, over the seeds."""
+    found = (run.summary["overthinking"][verdict]["share"]["value"] for run in runs if run.summary.get("overthinking"))
+    return mean([value for value in found if value is not None]).value
 
 
 def _listed(runs: Mapping[str, list[Run]]) -> str:

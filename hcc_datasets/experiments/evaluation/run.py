@@ -55,6 +55,8 @@ class Asked:
     system: str | None
     seed: int
     is_local: bool
+    request: str | None = None
+    """A digest of the fields that were changed in each request to a server."""
 
     @property
     def folder(self) -> Path | None:
@@ -82,9 +84,7 @@ class Evaluation:
     def generate(self, rows: Sequence[Row], asked: Asked, answerer: Answerer, **columns: str | None) -> list[Entry]:
         problems = read_problems(rows, code=self.code, **columns)
         if not self.code and not any(problem.gold for problem in problems):
-            raise HCCError(
-                f"Found no gold answers among the columns {', '.join(rows[0])}. Name them with --gold-column."
-            )
+            self.say("Warning: Found no gold answers, so there will be no accuracy. --gold-column names them.")
         self.say(describe_problems(rows, code=self.code, **columns))
         if len(problems) < len(rows):
             self.warnings.append(f"{len(rows) - len(problems):,} rows have no question and are left out.")
@@ -95,9 +95,8 @@ class Evaluation:
         self.about |= {"settings": asked.settings(), "training": finished_training(asked.folder)}
         keyed = {f"{problem.id}/{number}": problem for problem in problems for number in range(asked.samples)}
         chats = {key: messages_for(each.question, code=self.code, system=asked.system) for key, each in keyed.items()}
-        with Journal.open(
-            self.output, "eval", {**self.about["settings"], "problems": digest_of_problems(problems)}
-        ) as journal:
+        settings = self.about["settings"] | {"problems": digest_of_problems(problems), "request": asked.request}
+        with Journal.open(self.output, "eval", settings) as journal:
             self.warnings += answerer(journal, chats)
             return [output_of(problem, journal[key]) for key, problem in keyed.items()]
 
@@ -114,6 +113,10 @@ class Evaluation:
             evalplus.write_samples(samples := self.output / evalplus.SAMPLES, outputs)
             if not self.evalplus_results:
                 return [f"Run evalplus.evaluate on {samples}, and then this command again with --evalplus-results."]
+        elif cutter_options is None and not any(output["gold"] for output in outputs):
+            raise HCCError(
+                "Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column."
+            )
         results = scoring.graded(
             outputs, evalplus.read_results(self.evalplus_results) if self.evalplus_results else None
         )

@@ -13,10 +13,10 @@ from hcc_datasets.corpus.rates import answer_first_rate
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.evaluation import evalplus
+from hcc_datasets.experiments.evaluation.overthinking import AFTER, by_verdict, describe_overthinking, measure_outputs
 from hcc_datasets.grading.grader import UNDECIDED, Grader, Verdict
 from hcc_datasets.intervals import Estimate, mean, rate, ratio, share
 from hcc_datasets.labelling.journal import Entry
-from hcc_datasets.rows import batched
 from hcc_datasets.storage import write_json, write_lines
 from hcc_datasets.traces.delimiters import reply_of
 
@@ -28,14 +28,15 @@ NEVER_ANSWERED = (*_UNFINISHED, Verdict.NO_ANSWER.value)
 
 def graded(outputs: Sequence[Entry], passed: Mapping[tuple[str, str], bool] | None = None) -> list[Entry]:
     """Return each output with its verdict, from the grader or, for programs, from EvalPlus's results in `passed`."""
-    if passed is None and not any(output["gold"] for output in outputs):
-        raise HCCError("Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column.")
-    grader, results = Grader(), []
+    has_gold = passed is not None or any(output["gold"] for output in outputs)
+    grader, results = Grader() if has_gold and passed is None else None, []
     for number, output in enumerate(tqdm(outputs, desc="Grading", delay=2, leave=False)):
-        if passed is None:
+        if grader:
             verdict = grader.grade(output["response"], gold=output["gold"], truncated=output["truncated"])
         elif output["truncated"] or reply_of(output["response"]) is None:
             verdict = Verdict.TRUNCATED if output["truncated"] else Verdict.UNFINISHED
+        elif passed is None:
+            verdict = Verdict.NO_GOLD
         elif (key := tuple(evalplus.as_sample(output).values())) in passed:
             verdict = Verdict.CORRECT if passed[key] else Verdict.WRONG  # type: ignore[index]
         else:
@@ -59,7 +60,11 @@ def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Map
     wrong answers.
     """
     verdicts = Counter(result["verdict"] for result in results)
-    accuracy = _share(results, Verdict.CORRECT.value)
+    has_gold = not verdicts.keys() <= {Verdict.NO_GOLD.value, *_UNFINISHED} or any(each["gold"] for each in results)
+    accuracy = _share(results, Verdict.CORRECT.value) if has_gold else Estimate()
+    if cutter:
+        results = [each | more for each, more in zip(results, measure_outputs(results, cutter), strict=True)]
+    measured = [result[AFTER] > 0 for result in results if result.get(AFTER) is not None]
     finished = [_trace(result) for result in results if result["verdict"] not in _UNFINISHED]
     rates = answer_first_rate(finished, answer="box")
     groups: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -73,8 +78,12 @@ def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Map
         "outputs": len(results),
         "accuracy": accuracy.value,
         "accuracy_interval": [accuracy.low, accuracy.high],
-        "pass_at_k": _pass_at_k(results),
-        "verdicts": {verdict.value: verdicts[verdict.value] for verdict in Verdict},
+        "pass_at_k": _pass_at_k(results) if has_gold else {},
+        "verdicts": {
+            verdict.value: verdicts[verdict.value]
+            for verdict in Verdict
+            if verdict is not Verdict.NO_GOLD or not has_gold
+        },
         "never_answered": _share(results, *NEVER_ANSWERED),
         "tokens": mean(
             [math.nan if each["completion_tokens"] is None else each["completion_tokens"] for each in results], lowest=0
@@ -82,13 +91,15 @@ def summarise(results: Sequence[Entry], output: Path, *, cutter: Any, about: Map
         "characters": mean([len(result["response"]) for result in results], lowest=0),
         "answer_first_rate": rates.answer_first,
         "given_rate": rates.given,
-        "continuation_rate": _continuation(finished, cutter) if cutter else Estimate(),
+        "continuation_rate": share(sum(measured), len(measured)),
+        "overthinking": by_verdict(results) if cutter else None,
         "by": {
             column: {
                 name: {"outputs": len(some), "accuracy": _share(some, "correct")}
                 for name, some in sorted(values.items())
             }
             for column, values in groups.items()
+            if has_gold
         },
     }
     write_lines(output / RESULTS, results)
@@ -101,11 +112,13 @@ def report(summary: Mapping[str, Any]) -> list[str]:
     unit = "characters" if math.isnan(summary["tokens"].value) else "tokens"
     passes = ", ".join(f"pass@{k}: {estimate.format()}" for k, estimate in summary["pass_at_k"].items())
     lines = [
-        f"{passes}, from {verdicts}.",
+        f"{passes}, from {verdicts}." if passes else f"There are no gold answers, so there is no accuracy: {verdicts}.",
         f"Mean length: {summary[unit].format(',.0f')} {unit}. Never answered: {summary['never_answered'].format()}.",
         f"Answer first: {Estimate(summary['answer_first_rate']).format()}. "
         f"Continues after the conclusion: {summary['continuation_rate'].format()}.",
     ]
+    if summary["overthinking"]:
+        lines += describe_overthinking(summary["overthinking"], summary["outputs"])
     if undecided := sum(summary["verdicts"][verdict.value] for verdict in UNDECIDED):
         lines.append(f"Warning: {undecided:,} outputs could not be graded, and count as not correct.")
     for column, groups in summary["by"].items():
@@ -143,13 +156,3 @@ def _pass_at_k(results: Sequence[Entry]) -> dict[str, Estimate]:
 
 def _trace(result: Entry) -> Entry:
     return {"question": result["question"], "response": result["response"]}
-
-
-def _continuation(rows: Sequence[Entry], cutter: Any) -> Estimate:
-    """Return the share of readable outputs that the cutter would shorten (table 6 of He et al.)."""
-    statuses = Counter(status for batch in batched(rows) for status in cutter(_columns(batch))["hcc_status"])
-    return share(statuses["cut"], statuses["cut"] + statuses["unchanged"])
-
-
-def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    return {name: [row[name] for row in rows] for name in rows[0]}

@@ -30,8 +30,8 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
         (
             [
                 _name(arm),
-                *(f"{b['arms'][arm]['accuracy'].value:.1%}" for b in benchmarks.values()),
-                f"{each['average']:.1%}",
+                *(Estimate(b["arms"][arm]["accuracy"].value).format() for b in benchmarks.values()),
+                Estimate(each["average"]).format(),
                 *_training(each["training"]),
             ]
             for arm, each in comparison["arms"].items()
@@ -64,6 +64,9 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
                 "Tokens",
             ]
             yield _table(header, ([arm, *_paired(each)] for arm, each in paired.items()))
+        if any(not math.isnan(each["after_conclusion"].value) for each in arms.values()):
+            header = ["Reasoning after the conclusion", "All", "Correct", "Wrong", f"Difference from {baseline}"]
+            yield _table(header, ([arm, *_after_conclusion(each)] for arm, each in arms.items()))
         if difference := found["difference_in_differences"]:
             arms_of = "({} - {}) - ({} - {})".format(*map(_name, comparison["did_arms"]))
             yield f"Difference in differences, {arms_of}: {difference.format('+.1%')}."
@@ -83,6 +86,12 @@ def _paired(found: dict[str, Any]) -> list[str]:
         *rest,
         found["tokens"].format("+,.0f"),
     ]
+
+
+def _after_conclusion(found: dict[str, Any]) -> list[str]:
+    by_verdict = [Estimate(value).format() for value in found["after_conclusion_by_verdict"].values()]
+    difference = found["against_baseline"]["after_conclusion"].format("+.1%") if found["against_baseline"] else ""
+    return [found["after_conclusion"].format(), *by_verdict, difference]
 
 
 def _training(report: dict[str, Any] | None) -> list[str]:

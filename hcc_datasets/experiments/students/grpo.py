@@ -7,6 +7,7 @@ from typing import Any
 
 from datasets import Dataset
 
+from hcc_datasets.columns.reward import continuation_penalty
 from hcc_datasets.errors import HCCError
 from hcc_datasets.experiments.problems import Problem, digest_of_problems
 from hcc_datasets.experiments.prompts import messages_for
@@ -33,11 +34,26 @@ class Reward:
         return rewards
 
 
+class Penalty:
+    """`continuation_penalty` on the completions as they were generated. trl's own decoding drops special tokens."""
+
+    __name__ = "continuation_penalty"
+
+    def __init__(self, student: Student, stops: list[int]) -> None:
+        self.student, self.stops = student, stops
+
+    def __call__(self, prompts: list[Any], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        responses = (self.student.response(ids, self.stops) for ids in completion_ids)
+        return continuation_penalty(prompts, [None if truncated else text for text, truncated in responses])
+
+
 def reinforce(
-    problems: Sequence[Problem], name: str, settings: Mapping[str, Any], output: Path, seed: int
+    problems: Sequence[Problem], name: str, settings: Mapping[str, Any], output: Path, seed: int, penalty: float = 0
 ) -> dict[str, Any]:
     from trl import GRPOConfig, GRPOTrainer
 
+    if penalty:
+        settings = {**settings, "reward_weights": [1.0, penalty]}
     arguments = trl_setup.trainer_arguments(GRPOConfig, settings, output, seed)
     if len(problems) < (needed := (arguments.generation_batch_size or 0) // (arguments.num_generations or 1)):
         raise HCCError(
@@ -53,7 +69,8 @@ def reinforce(
     student.tokenizer.eos_token_id = student.stop
     reward = Reward(student, model.generation_config.eos_token_id)
     rows = Dataset.from_list([{"prompt": messages_for(each.question), "gold": each.gold} for each in problems])
-    trainer = GRPOTrainer(model, reward, arguments, rows, processing_class=student.tokenizer)
+    rewards: list[Any] = [reward, Penalty(student, reward.stops)] if penalty else [reward]
+    trainer = GRPOTrainer(model, rewards, arguments, rows, processing_class=student.tokenizer)
     trl_setup.train(trainer, student, output, (problem.question for problem in problems))
     clipped = [
         entry["completions/clipped_ratio"]

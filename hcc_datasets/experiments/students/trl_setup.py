@@ -116,7 +116,12 @@ def train(trainer: Any, student: Student, output: Path, questions: Iterable[str]
         write_lines(output / QUESTIONS, ({"question": text} for text in dict.fromkeys([*earlier, *questions])))
     trainer.train(resume_from_checkpoint=next(map(str, reversed(checkpoints(output))), None))
     trainer.model.config.use_cache = True
+    if trainer.is_fsdp_enabled:
+        # With a sharded state, which is FSDP2's default, `save_model` silently writes nothing.
+        trainer.accelerator.state.fsdp_plugin.set_state_dict_type("FULL_STATE_DICT")
     trainer.save_model(str(output))
+    if trainer.is_world_process_zero() and not any(output.glob("*.safetensors")):
+        raise HCCError(f"Training ended, but the trainer saved no weights. Its last checkpoint is in {output}.")
 
 
 def finish(trainer: Any, output: Path, report: dict[str, Any]) -> dict[str, Any]:

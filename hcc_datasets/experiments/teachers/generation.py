@@ -42,13 +42,15 @@ class Teacher:
         The prompt variants and the number of samples are not recorded as settings, so a later run can add more.
         """
         settings = {"model": self.server.name, **asdict(self.sampling), "system": self.system, "code": self.code}
-        digest = digest_of_problems(problems)
-        with Journal.open(output, "generate", {**settings, "seed": self.seed, "problems": digest}) as journal:
+        settings |= {"seed": self.seed, "problems": digest_of_problems(problems), "request": self.server.changes}
+        with Journal.open(output, "generate", settings) as journal:
             yield journal
 
     def sample(self, journal: Journal, problems: Sequence[Problem], arm: str) -> None:
         jobs = {key: partial(self._ask, problem, arm, key) for problem in problems for key in self.keys(problem, arm)}
-        self.failures += journal.fill(jobs, concurrency=self.concurrency, label=f"Sampling {arm}")
+        self.failures += journal.fill(
+            jobs.items(), total=len(jobs), concurrency=self.concurrency, label=f"Sampling {arm}"
+        )
 
     def keys(self, problem: Problem, arm: str) -> list[str]:
         return [f"{arm}/{problem.id}/{number}" for number in range(self.samples)]

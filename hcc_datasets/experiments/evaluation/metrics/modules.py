@@ -7,7 +7,9 @@ from typing import Any
 import evaluate
 from datasets import Features, Value
 
+from hcc_datasets.columns.cutter import hcc_cut
 from hcc_datasets.corpus.rates import answer_first_rate
+from hcc_datasets.experiments.evaluation.overthinking import AFTER, by_verdict, measure_outputs
 from hcc_datasets.grading.grader import Grader, Verdict
 from hcc_datasets.rows import as_text
 
@@ -42,7 +44,10 @@ class Accuracy(_OfResponses):
         grader = Grader()
         counts = Counter(grader.grade(text, gold=gold) for text, gold in zip(predictions, references, strict=True))
         accuracy = counts[Verdict.CORRECT] / len(predictions) if predictions else math.nan
-        return {"accuracy": accuracy, **{verdict.value: counts[verdict] for verdict in Verdict}}
+        return {
+            "accuracy": accuracy,
+            **{verdict.value: counts[verdict] for verdict in Verdict if verdict is not Verdict.NO_GOLD},
+        }
 
 
 class AnswerFirstRate(_OfResponses):
@@ -56,3 +61,34 @@ class AnswerFirstRate(_OfResponses):
         rows = ({"response": text, "gold": gold} for text, gold in zip(predictions, references, strict=True))
         rates = answer_first_rate(rows, statistic_only=True)
         return {"answer_first_rate": rates.answer_first, "chains": rates.chains, "without_string": rates.without_string}
+
+
+class Overthinking(_OfResponses):
+    """The share of reasoning tokens that follow the conclusion, with its interval and each response's count.
+
+    `compute` also takes `questions`, which make the cuts better. References split it by right and wrong answers.
+    """
+
+    def compute(self, *, predictions: Any = None, references: Any = None, **more: Any) -> Any:
+        """evaluate takes a call without references for one that has no inputs."""
+        if predictions is not None and references is None:
+            references = [""] * len(predictions)
+        return super().compute(predictions=predictions, references=references, **more)
+
+    def _compute(self, predictions: list[str], references: list[str], questions: Any = None) -> dict[str, Any]:
+        questions = ["?"] * len(predictions) if questions is None else questions
+        outputs = [{"question": asked, "response": text} for asked, text in zip(questions, predictions, strict=True)]
+        grader = Grader() if any(references) else None
+        results = [
+            {**each, "verdict": grader.grade(text, gold=gold).value if grader else ""}
+            for each, text, gold in zip(measure_outputs(outputs, hcc_cut), predictions, references, strict=True)
+        ]
+        found = by_verdict(results)
+        every = found["all"]["share"]
+        return {
+            "overthinking": every.value,
+            "interval": [every.low, every.high],
+            **{name: found[name]["share"].value for name in ("correct", "wrong")},
+            "measured": found["all"]["outputs"],
+            AFTER: [result[AFTER] for result in results],
+        }

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hcc_datasets.labelling.labels import LabelledTrace
+from hcc_datasets.traces.spans import ink
 
 SLACK = 5
 NEAR = 200
@@ -25,13 +26,19 @@ class Ruler:
     @classmethod
     def of(cls, row: LabelledTrace) -> "Ruler":
         response, start = row.trace.response, row.trace.sentences[0].start
-        ends = np.cumsum([_ink(piece) for piece in row.trace.pieces()])
-        return cls(ends, _ink(response[start : row.earliest_end]), _ink(response[start : row.cut_end]))
+        ends = np.cumsum([ink(piece) for piece in row.trace.pieces()])
+        return cls(ends, ink(response[start : row.earliest_end]), ink(response[start : row.cut_end]))
 
     @property
     def first_safe(self) -> int:
         """The first sentence after which a cut is not premature (too early)."""
         return int(np.searchsorted(self.ends, self.earliest - SLACK))
+
+    def outcome(self, last_kept: int) -> tuple[bool, int, int]:
+        """Return whether a cut is too early, how many removable characters it removes, and how many there are."""
+        cut, end = int(self.ends[last_kept]), int(self.ends[-1])
+        is_early = cut < self.earliest - SLACK
+        return is_early, 0 if is_early else end - max(cut, self.ideal), end - self.ideal
 
 
 def score(rulers: Sequence[Ruler], last_kept: Sequence[int]) -> dict[str, float]:
@@ -52,7 +59,3 @@ def score(rulers: Sequence[Ruler], last_kept: Sequence[int]) -> dict[str, float]
         "on_target": (safe & (cut <= ideal + NEAR)).mean(),
     }
     return {name: round(float(share), 4) for name, share in shares.items()}
-
-
-def _ink(text: str) -> int:
-    return sum(map(len, text.split()))

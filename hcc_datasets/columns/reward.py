@@ -1,0 +1,89 @@
+"""`continuation_penalty`: a reward function for trl's `GRPOTrainer` that is highest for stopping at the conclusion.
+
+A policy finds any gap in a reward, so each way around this one is closed:
+
+- Everything after the conclusion counts, also the reply. Moving checks past the closing tag gains nothing.
+- Tokens are counted, and not their share. Padding the derivation gains nothing.
+- A completion that cannot be read, or whose reasoning does not derive its answer, gets the lowest reward.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hcc_datasets.answer_first.given import given_sentence
+from hcc_datasets.answer_first.given_model import shows_arithmetic
+from hcc_datasets.columns.cuts import Prediction
+from hcc_datasets.columns.cutter import HCCCutter, hcc_cut
+from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.detection import Columns
+from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.torchless import decisions
+from hcc_datasets.traces.answers.search import find_matches
+from hcc_datasets.traces.endings import Endings
+from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.words import Kind, Words
+
+LOWEST = -1.0
+# Reasoning with no arithmetic needs this many words up to its conclusion to count as a derivation.
+_FEWEST_WORDS = 40
+_MOST_READ = 4000
+
+
+class ContinuationPenalty:
+    """Gives each completion `-after / (after + scale)`, from -1 to 0, for `after` tokens past the conclusion.
+
+    Args:
+        cutter: The `HCCCutter` that finds the conclusion. By default the shipped one.
+        scale: The number of tokens after the conclusion that gives -0.5.
+        needs_tags: Give a completion without reasoning tags the lowest reward. When a prompt ends with `<think>`,
+            that is a completion which never closed its reasoning. Turn it off for a model that uses no tags.
+    """
+
+    __name__ = "continuation_penalty"
+
+    def __init__(self, cutter: HCCCutter | None = None, *, scale: float = 1000, needs_tags: bool = True) -> None:
+        if not scale > 0:
+            raise HCCError(f"scale is a number of tokens above 0, not {scale!r}.")
+        self.cutter, self.scale, self.needs_tags = cutter or hcc_cut, scale, needs_tags
+
+    def __call__(self, prompts: Sequence[Any], completions: Sequence[Any], **_: Any) -> list[float]:
+        rows = [{"prompt": prompt, "completion": said} for prompt, said in zip(prompts, completions, strict=True)]
+        traces = list(map(self._read, Columns().read(rows)))
+        predicted = self.cutter.predict(filter(None, traces))
+        return [self._reward(trace, next(predicted)) if trace else LOWEST for trace in traces]
+
+    def _read(self, exchange: Exchange) -> Trace | None:
+        if not isinstance(trace := exchange.read(), Trace):
+            return None
+        is_complete = bool(trace.reply) if trace.parts.tagged else not self.needs_tags
+        return trace if is_complete else None
+
+    def _reward(self, trace: Trace, prediction: Prediction) -> float:
+        probabilities = Endings(trace, prediction.probabilities).probabilities
+        if not _is_derived(trace, int(np.searchsorted(decisions.concluded_by(probabilities), 0.5))):
+            return LOWEST
+        # The expected number, which unlike a cut does not depend on the risk setting or on the kind of trace.
+        counts = prediction.token_counts
+        after = float(probabilities @ (counts.sum() - counts.cumsum()))
+        after += self.cutter.count_tokens(trace.reply)
+        return -after / (after + self.scale)
+
+
+def _is_derived(trace: Trace, conclusion: int) -> bool:
+    """Whether the reasoning reaches the answer, and has done some work by its conclusion."""
+    matches = find_matches(trace)
+    is_value = any((part.kinds == Kind.NUMBER).any() for part in matches.parts)
+    if not matches.parts or (is_value and not matches.reached.any()):
+        return False
+    kept = trace.texts[: conclusion + 1]
+    given = given_sentence(trace)
+    work = " ".join(kept if given is None else trace.texts[given + 1 :])
+    if shows_arithmetic(work[:_MOST_READ]):
+        return True
+    needs_arithmetic = is_value and not matches.answer.letter and len(work) < _MOST_READ // 4
+    return not needs_arithmetic and len(Words.of([work]).content.codes) >= _FEWEST_WORDS
+
+
+continuation_penalty = ContinuationPenalty()
