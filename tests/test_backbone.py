@@ -152,15 +152,6 @@ def test_the_real_backbone_runs_fused_and_shallow():
     assert not any(weight.requires_grad for weight in backbone.model.parameters())
 
 
-@pytest.mark.parametrize(
-    ("gpus", "mps", "rank", "name"), [(2, True, 3, "cuda:1"), (0, True, 0, "mps"), (0, False, 1, "cpu")]
-)
-def test_device_choice(monkeypatch, gpus, mps, rank, name):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert devices.pick_device(rank) == torch.device(name)
-
-
 def test_a_cpu_without_bf16_gets_fp32(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     assert devices.pick_dtype(CPU) == torch.float32

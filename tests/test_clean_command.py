@@ -16,6 +16,7 @@ from datasets import ClassLabel, Dataset, DatasetDict, load_dataset
 from huggingface_hub.constants import HF_HOME
 
 from hcc_datasets import Cleaner, HCCCutter, clean_dataset, hcc_cut
+from hcc_datasets.columns.workers import usable_cores
 
 pytestmark = pytest.mark.slow
 
@@ -54,10 +55,10 @@ def test_the_output_its_records_and_its_summary(hcc, command, expected, tmp_path
     for source, result, record in zip(ROWS, expected, records, strict=True):
         [span] = record["traces"][0]["deleted"]
         assert source["response"][: span["start"]] + source["response"][span["end"] :] == result["response"]
-    assert "Found 23 rows in train, with traces in response; questions in question." in said
+    assert "Found 23 rows in train, with traces in response; questions in question; gold answers in gold." in said
     assert f"23 cut. Removed {sum(record['removed_tokens'] for record in records):,} of" in said
     manifest = (tmp_path / "out/manifest.json").read_text()
-    assert json.loads(manifest)["hcc_format_version"] == 3
+    assert json.loads(manifest)["hcc_format_version"] == 4
     assert str(tmp_path.parent) not in manifest + (tmp_path / "out/README.md").read_text()
 
 
@@ -188,6 +189,7 @@ def test_ray_data_gives_the_result_of_one_process(expected, tiny_cutter, samples
 
     ray.init(num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
     try:
+        assert ray.get(ray.remote(usable_cores).remote()) == 1
         ray.data.DataContext.get_current().execution_options.preserve_order = True
         source = ray.data.from_items(ROWS, override_num_blocks=3)
         actors = {"fn_constructor_args": [str(tiny_cutter)], "compute": ray.data.ActorPoolStrategy(size=1)}

@@ -111,7 +111,7 @@ def test_programs_go_to_evalplus_and_its_results_come_back(hcc, server, tmp_path
 
 def test_refusals(hcc, grade, monkeypatch):
     with pytest.raises(SystemExit, match="no gold"):
-        grade([{"question": "Q", "response": "\\boxed{1}"}])
+        grade([{"question": "Q", "response": "\\boxed{1}"}], "--no-continuation")
     with pytest.raises(SystemExit, match="either a benchmark and --model"):
         hcc("eval", "gsm8k", "--output", "x")
     monkeypatch.setattr(errors, "find_spec", lambda name: None)

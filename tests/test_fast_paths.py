@@ -108,6 +108,8 @@ def test_batches_are_bounded_in_bytes(tmp_path, name):
         ({"SLURM_JOB_ID": "1", "SLURM_CPUS_PER_TASK": "6"}, 6),
         ({"SLURM_JOB_ID": "1", "SLURM_CPUS_ON_NODE": "12", "SLURM_NTASKS": "4"}, 12),
         ({"SLURM_JOB_ID": "1", "SLURM_CPUS_ON_NODE": "12", "SLURM_NTASKS": "4", "SLURM_STEP_ID": "0"}, 3),
+        ({"SLURM_JOB_ID": "1", "SLURM_STEP_ID": "0", "SLURM_NTASKS": "8", "SLURM_NNODES": "4"}, 32),
+        ({"RAY_RAYLET_PID": "1", "OMP_NUM_THREADS": "2"}, 2),
     ],
 )
 def test_the_cores_that_a_job_may_use(monkeypatch, variables, cores):

@@ -228,7 +228,7 @@ def restricted(hcc, hub, tiny_cutter):
 
 
 @pytest.mark.parametrize(("setting", "value"), [("private", True), ("gated", "manual")])
-def test_a_restricted_source_stays_private_and_keeps_its_terms(restricted, hub, tmp_path, setting, value):
+def test_a_restricted_source_stays_private_and_keeps_its_terms(restricted, hcc, hub, tmp_path, setting, value):
     setattr(hub.repositories["dataset", "them/corpus"], setting, value)
     assert f"The source is {setting}, so me/cut is private" in restricted()
     copy = hub.repositories["dataset", "me/cut"]
@@ -236,6 +236,10 @@ def test_a_restricted_source_stays_private_and_keeps_its_terms(restricted, hub, 
     assert copy.files["LICENSE"] == (tmp_path / "out/LICENSE").read_bytes() == b"For research only.\n"
     assert DatasetCard(copy.files["README.md"].decode()).data["extra_gated_prompt"] == "Do not share."
     assert len(on_hub()["train"]) == len(ROWS)
+    assert ("```diff" in copy.files["README.md"].decode()) == (setting == "private")
+    restricted()
+    assert [name for name in copy.files if "LICENSE" in name] == ["LICENSE"]
+    assert f"The source is {setting}" in hcc("clean", "out", "--output", "again", "--push-to-hub", "me/again")
 
 
 @pytest.mark.parametrize("exists", [False, True])

@@ -111,6 +111,10 @@ def test_a_row_reads_the_same_alone_and_beside_others(column):
         assert ds.map(hcc_cut, batched=True, batch_size=size)["hcc_status"][:] == ["missing", "cut", "empty"]
 
 
+def test_an_empty_column_that_describes_the_row_is_no_missing_trace():
+    assert main({**CORPORA["LIMO"].make(WHOLE), "difficulty": None, "task_id": ""}).path == ("solution",)
+
+
 def test_a_failed_request_in_a_batch_file_is_missing():
     row = {"question": QUESTION, "response": {"status_code": 500, "body": {"error": {"message": "Busy"}}}}
     assert main(row).parse().value == "missing"

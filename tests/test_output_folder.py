@@ -110,3 +110,4 @@ def test_a_run_that_could_read_no_row_fails(hcc, tmp_path, command):
     (tmp_path / "in.jsonl").write_text(jsonl([{"question": QUESTION, "response": 7, "text": "Hm."}] * 2))
     with pytest.raises(SystemExit, match=r"No row could be read \(2 not_text\).*--response-column"):
         hcc(command, "in.jsonl", "--output", "out")
+    assert "traces in text" in hcc(command, "in.jsonl", "--output", "out", "--response-column", "text")

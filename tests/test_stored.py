@@ -76,7 +76,7 @@ def test_a_stopped_run_is_finished(old, hcc, tmp_path, version, source, options)
     assert load_dataset(str(folder), split="train").to_list() == rows
     records = load_dataset(str(folder), "records", split="train")
     assert (len(records["given"]), records["risk_groups"][:]) == (len(rows), [[]] * len(rows))
-    assert json.loads((folder / "manifest.json").read_text())["hcc_format_version"] == 3
+    assert json.loads((folder / "manifest.json").read_text())["hcc_format_version"] == 4
 
 
 def test_a_folder_in_format_2_is_cut_again_from_its_probabilities(old, hcc, tmp_path):

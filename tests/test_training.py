@@ -171,7 +171,7 @@ ROW = make_rows(1)[0]
     [
         ("{broken", "line 2 is not JSON"),
         ("[1]", "line 2 is not a JSON object"),
-        (json.dumps({"question": "q"}), "line 2 has no response, cut_end"),
+        (json.dumps({"question": "q"}), "line 2 has no cut_end"),
         (json.dumps({**ROW, "cut_end": 9999}), "cut_end 9999, which is no offset"),
         (json.dumps({**ROW, "cut_end": "40"}), "cut_end '40', which is no offset"),
         (json.dumps({**ROW, "earliest_end": ROW["cut_end"] + 9}), "after cut_end"),

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from hcc_datasets.cli import flags
+from hcc_datasets.cli.gpus import keep_to_one_gpu
 from hcc_datasets.errors import HCCError, require
 
 
@@ -76,6 +77,9 @@ def experiment(
     then evaluates and compares the students. Resumes after an interruption.
     """
     require("experiments", "trl", "math_verify")
+    if not accelerate:
+        # The steps share this process, and one before the training would start CUDA with every GPU.
+        keep_to_one_gpu()
     from hcc_datasets.experiments.pipeline import check_options, commands
     from hcc_datasets.experiments.recipe import read_recipe
     from hcc_datasets.experiments.students.trl_setup import check_recipe, free_memory

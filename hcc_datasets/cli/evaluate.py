@@ -74,6 +74,7 @@ def evaluate(
     revision: flags.Revision = None,
     question_column: flags.QuestionColumn = None,
     response_column: flags.ResponseColumns = None,
+    reasoning_column: flags.ReasoningColumn = None,
     gold_column: flags.GoldColumn = None,
     samples: flags.Samples = 1,
     system: flags.System = None,
@@ -120,7 +121,13 @@ def evaluate(
         known, config=config, splits=split or (), revision=revision, only=only, limit=limit
     )
     job = evaluation.Evaluation(
-        output, name or public_name(source) or "", code or known.code, evalplus_results, training_data, typer.echo
+        output,
+        name or public_name(source) or "",
+        code or known.code,
+        evalplus_results,
+        training_data,
+        typer.echo,
+        needs_gold=not continuation,
     )
     if model:
         sampling = Sampling(temperature, top_p, top_k, max_tokens)
@@ -133,7 +140,9 @@ def evaluate(
         )
         outputs = job.generate(rows, asked, answerer, question_column=question_column, gold_column=gold_column)
     else:
-        outputs = job.read(rows, Columns.of(question_column, response_column, gold_column=gold_column))
+        outputs = job.read(
+            rows, Columns.of(question_column, response_column, reasoning_column, gold_column=gold_column)
+        )
     lines = job.score(outputs, {"model": cutter, "device": device} if continuation else None)
     typer.echo("\n".join(lines))
     flags.warn(job.warnings)

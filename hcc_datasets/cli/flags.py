@@ -68,8 +68,8 @@ Device = Annotated[
     str | None,
     _in(
         "Cutter",
-        "The device for models that run locally, such as cuda:0 or cpu. By default, the first available of CUDA, MPS "
-        "and the CPU.",
+        "The device for models that run locally, such as cuda:0 or cpu. By default, the CPU for the shipped cutter, "
+        "and the first available of CUDA, MPS and the CPU for a language model.",
     ),
 ]
 Dtype = Annotated[

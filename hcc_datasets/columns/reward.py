@@ -3,6 +3,7 @@
 A policy finds any gap in a reward, so each way around this one is closed:
 
 - Everything after the conclusion counts, also the reply. Moving checks past the closing tag gains nothing.
+- A concluding sentence counts past a usual length. Joining the checks to it gains nothing.
 - Tokens are counted, and not their share. Padding the derivation gains nothing.
 - A completion that cannot be read, or whose reasoning does not derive its answer, gets the lowest reward.
 """
@@ -21,6 +22,7 @@ from hcc_datasets.layouts.detection import Columns
 from hcc_datasets.layouts.exchanges import Exchange
 from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.answers.search import find_matches
+from hcc_datasets.traces.delimiters import DELIMITERS
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.trace import Trace
 from hcc_datasets.traces.words import Kind, Words
@@ -29,6 +31,7 @@ LOWEST = -1.0
 # Reasoning with no arithmetic needs this many words up to its conclusion to count as a derivation.
 _FEWEST_WORDS = 40
 _MOST_READ = 4000
+_SENTENCE_TOKENS = 50
 
 
 class ContinuationPenalty:
@@ -58,7 +61,8 @@ class ContinuationPenalty:
         if not isinstance(trace := exchange.read(), Trace):
             return None
         is_complete = bool(trace.reply) if trace.parts.tagged else not self.needs_tags
-        return trace if is_complete else None
+        opens_late = any(each.opener in trace.reasoning for each in DELIMITERS)
+        return trace if is_complete and not opens_late else None
 
     def _reward(self, trace: Trace, prediction: Prediction) -> float:
         probabilities = Endings(trace, prediction.probabilities).probabilities
@@ -66,7 +70,7 @@ class ContinuationPenalty:
             return LOWEST
         # The expected number, which unlike a cut does not depend on the risk setting or on the kind of trace.
         counts = prediction.token_counts
-        after = float(probabilities @ (counts.sum() - counts.cumsum()))
+        after = float(probabilities @ (counts.sum() - counts.cumsum() + (counts - _SENTENCE_TOKENS).clip(0)))
         after += self.cutter.count_tokens(trace.reply)
         return -after / (after + self.scale)
 

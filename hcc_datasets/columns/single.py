@@ -100,6 +100,7 @@ def result_of(row: Row, exchange: Exchange, trace: Trace | Status, cut: Cut) -> 
 def _as_lists(value: Any) -> Any:
     """Turn a DataFrame, a Series, a Dataset or one of its columns into a list."""
     if hasattr(value, "to_dict") and hasattr(value, "iloc"):
+        value = value.astype(object).where(value.notna(), None)
         return value.to_dict("records") if value.ndim == 2 else value.tolist()
     is_other_collection = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | list)
     return list(value) if is_other_collection else value

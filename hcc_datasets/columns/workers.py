@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import os
 import sys
@@ -103,7 +104,8 @@ def usable_cores() -> int:
     """Return this process's share of the cores, within the limits of its container, its affinity, Slurm and Ray."""
     cores = cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if "SLURM_JOB_ID" in os.environ or "SLURM_CPUS_PER_TASK" in os.environ:
-        tasks = int(os.environ.get("SLURM_NTASKS", 1)) if "SLURM_STEP_ID" in os.environ else 1
+        tasks, nodes = (int(os.environ.get(name, 1)) for name in ("SLURM_NTASKS", "SLURM_NNODES"))
+        tasks = math.ceil(tasks / nodes) if "SLURM_STEP_ID" in os.environ else 1
         allotted = int(os.environ.get("SLURM_CPUS_ON_NODE", cores)) // tasks
         cores = min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", allotted)))
     if "RAY_RAYLET_PID" in os.environ:

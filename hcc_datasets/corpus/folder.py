@@ -1,5 +1,6 @@
 """The output folder of `hcc clean`: its shards, their records, and the files that mark a run as unfinished."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from hcc_datasets.digests import digest_of, file_digest
 from hcc_datasets.errors import HCCError
 from hcc_datasets.sources.finding import PATTERN_MARKS, UNFINISHED
 from hcc_datasets.sources.reading import Corpus
+from hcc_datasets.sources.source import is_licence
 from hcc_datasets.storage import PARTIAL, write_bytes, write_text
 from hcc_datasets.traces.status import Status
 
@@ -143,7 +145,10 @@ class Folder:
                 shard.upgrade_records()
                 tallies[shard.split] += Tally.of(shard.records())
             totals = {split: tally.to_dict() for split, tally in tallies.items()}
-            example = self.manifest.example or find_example(self.shards, corpus, cleaner)
+            # Anyone can read the card of a gated corpus, so it must not quote a row.
+            example = (
+                None if corpus.source.gate else self.manifest.example or find_example(self.shards, corpus, cleaner)
+            )
             finished = Folder(self.path, replace(self.manifest, totals=totals, example=example))
             finished.manifest.write(self.path)
             (self.path / CARD).unlink(missing_ok=True)
@@ -154,6 +159,14 @@ class Folder:
                 partial.unlink(missing_ok=True)
             (self.path / UNFINISHED).unlink(missing_ok=True)
         return finished
+
+    def discard(self) -> None:
+        """Delete what the run wrote, so that the folder can take a run with other settings."""
+        with FileLock(self.path / _LOCK):
+            for part in (DATA, RECORDS, DROPPED, CUTTER):
+                shutil.rmtree(self.path / part, ignore_errors=True)
+            for name in (PLOT, CARD, MANIFEST, *filter(is_licence, os.listdir(self.path))):
+                (self.path / name).unlink(missing_ok=True)
 
     def _mark_unfinished(self) -> None:
         if self.manifest.totals and (self.path / CARD).exists() and not (self.path / UNFINISHED).exists():

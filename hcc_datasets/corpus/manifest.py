@@ -18,8 +18,9 @@ from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.storage import write_json
 from hcc_datasets.torchless import decisions
 
-# Format 1 lacks the answer-first options and records, and format 2 the risk groups. Missing fields get defaults.
-FORMAT_VERSION = 3
+# Format 1 lacks the answer-first options and records, format 2 the risk groups, and format 3 the checksums and what
+# concerns a student's context, corrections and the editor. Missing fields get defaults.
+FORMAT_VERSION = 4
 _NOT_FOR_THE_CLEANER = ("limit", "shard_size", "model", "editor_share", "editor_passed_over")
 MANIFEST, CUTTER = "manifest.json", "cutter"
 
@@ -61,7 +62,7 @@ class Settings:
 @dataclass(frozen=True)
 class Manifest:
     source: dict[str, Any]
-    """`names`, `config`, `commit`, `licence`, `digest`, and `splits`, which gives each split's number of rows."""
+    """`names`, `config`, `commit`, `licence`, `private`, `digest`, and `splits`, which gives each split's rows."""
     cutter: dict[str, Any]
     """`name`, which is null for the cutter shipped with the package, and `digest`."""
     options: Settings
@@ -88,6 +89,7 @@ class Manifest:
                 "config": source.config,
                 "commit": source.commit,
                 "licence": source.licence,
+                "private": source.is_private,
                 "digest": corpus.digest(),
                 "splits": corpus.sizes,
             },

@@ -95,7 +95,9 @@ class Destination:
             for (_, there), split in places:
                 stale += sorted(set(fnmatch.filter(present, f"{there}/{split}-*.parquet")) - uploaded)
             for file in self.source.licence_files:
-                files[f"{ours}/{file.name}" if file.name in present else file.name] = file.read_bytes()
+                content = file.read_bytes()
+                is_taken = file.name in present and self._read(file.name) != content
+                files[f"{ours}/{file.name}" if is_taken else file.name] = content
             additions = [CommitOperationAdd(path, content) for path, content in files.items()]
             operations: list[Any] = [*map(CommitOperationDelete, stale), *additions]
             api.create_commit(self.repo_id, operations, repo_type="dataset", commit_message="Update the card")
@@ -131,6 +133,9 @@ class Destination:
             )
             uploaded |= {f"{place}/{name}" for name in names}
         return uploaded
+
+    def _read(self, name: str) -> bytes:
+        return Path(HfApi().hf_hub_download(self.repo_id, name, repo_type="dataset")).read_bytes()
 
     def _card(self) -> DatasetCard:
         return DatasetCard(present_card(HfApi(), self.repo_id, repo_type="dataset") or "---\n{}\n---\n")

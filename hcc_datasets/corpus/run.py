@@ -153,11 +153,15 @@ class Job:
 
     def _report(self, folder: Folder) -> None:
         tally = folder.tally()
+        try:
+            check_readable(tally.rows | tally.traces)
+        except HCCError:
+            folder.discard()
+            raise
         self.say(tally.summary(folder.manifest.measured_risks))
         self._warn(tally.warnings())
         if tally.rows["dropped"]:
             self.say(f"The dropped rows are in {self.output / DROPPED}, unchanged.")
-        check_readable(tally.rows)
         if not folder.kept_splits:
             raise HCCError(
                 "Every row was dropped, so no corpus is left. Try again without dropping rows, in another --output."

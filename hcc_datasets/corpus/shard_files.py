@@ -45,7 +45,7 @@ class Shard:
     def is_whole(self, schema: pa.Schema | None = None) -> bool:
         """Whether every file is there and as it was written.
 
-        Folders before format 3 can only have their rows counted.
+        Folders before format 4 can only have their rows counted.
         """
         try:
             with pq.ParquetFile(self.path(RECORDS), page_checksum_verification=True) as records:

@@ -98,8 +98,14 @@ class Server:
         plain = {"temperature": sampling.temperature, "top_p": sampling.top_p, "max_tokens": sampling.max_tokens}
         plain |= {"seed": seed, "stream": True}  # type: ignore[dict-item]
         counted = plain | {"stream_options": {"include_usage": True} if self._fields.get("stream", True) else None}
-        limited = counted | ({"top_k": sampling.top_k} if sampling.top_k else {})
-        bodies = ((_SWITCHED_OFF if like_local else {}) | limited, limited, counted, plain)
+        top_k = {"top_k": sampling.top_k} if sampling.top_k else {}
+        bodies = (
+            (_SWITCHED_OFF if like_local else {}) | counted | top_k,
+            counted | top_k,
+            plain | top_k,
+            counted,
+            plain,
+        )
         return [{name: value for name, value in (body | self._fields).items() if value is not None} for body in bodies]
 
     def _negotiate(self, messages: Any, bodies: list[dict[str, Any]]) -> Reply:

@@ -54,6 +54,8 @@ TRACE_LIKE = re.compile(
 )
 # "system_prompt", and the columns that this package adds, such as "hcc_response"
 NEVER_TRACES = re.compile(r"system.*|developer|(?:hcc|afr)_.*")
+# Columns that describe a row, and so are not taken for its missing trace when they are empty: "difficulty", "task_id"
+ABOUT_A_ROW = re.compile(r"(?:.*_)?(?:id|difficulty|level|source|domain|subject|category|type|language|url|tags|year)")
 HOW_TO_NAME = "question_column= and response_column= (--question-column and --response-column)"
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat, read_question
-from hcc_datasets.layouts.column_names import PREFERENCES
+from hcc_datasets.layouts.column_names import ABOUT_A_ROW, PREFERENCES
 from hcc_datasets.layouts.exchanges import Exchange, last_turns, read_value, with_reply
 from hcc_datasets.rows import Row, as_text, is_list, spell
 from hcc_datasets.traces.delimiters import Parts, find_parts, is_tagged, quotes_tags
@@ -79,7 +79,7 @@ class Layout:
             )
         if marked:
             return (Place(marked[0]),)
-        empty = [name for name in self.others if _is_blank(row[name])]
+        empty = [name for name in self.others if _is_blank(row[name]) and not ABOUT_A_ROW.fullmatch(name.lower())]
         # An empty column may hold the traces of other rows, and `solution` would then be their reference solution.
         if self.fallback and not (empty and self.fallback.column.strip().lower() == "solution"):
             return (self.fallback,)

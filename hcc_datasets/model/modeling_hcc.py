@@ -161,6 +161,8 @@ class HCCModel(PreTrainedModel):
                 "Cutting needs the hcc-datasets package, which finds the sentences and computes the text features "
                 "that this model reads. Install it with `pip install .` in a clone of hcc-datasets."
             ) from error
+        # The cutter is cached by its options, which a list cannot be part of.
+        options = {name: tuple(value) if isinstance(value, list) else value for name, value in options.items()}
         cutter = cutters.cutter_of(self, **{"device": str(self.device), **options})
         return cutter.cut(question, response, messages=messages)
 

@@ -1,6 +1,7 @@
 """Turn what a user names (files, a folder, a saved dataset or a Hub dataset) into the files of each split."""
 
 import glob
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -96,7 +97,16 @@ def _in_folder(folder: Path, config: str | None) -> Source:
             )
     licences = [DataFile(str(path), path.name) for path in folder.iterdir() if path.is_file() and is_licence(path.name)]
     gate = "manual" if any(key.startswith(GATE) for key in card) else None
-    return Source([folder.name], splits, config, None, licence_of(card), [folder], notes, licences, gate=gate)
+    is_private = _came_from_a_private_source(folder)
+    return Source([folder.name], splits, config, None, licence_of(card), [folder], notes, licences, is_private, gate)
+
+
+def _came_from_a_private_source(folder: Path) -> bool:
+    """An output of `hcc clean` may be cleaned again, and must then stay as private as its own source."""
+    try:
+        return json.loads((folder / "manifest.json").read_bytes())["source"]["private"] is True
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 def _saved_files(folder: Path) -> dict[str, list[str]]:

@@ -33,6 +33,7 @@ from hcc_datasets.training.tensors import TrainingItem, build_items, collate, fe
 FOLDS = 3
 _RATE = 6e-4
 _BATCH = 8
+_FEWEST_STEPS = 0
 _ANCHOR_WEIGHT = 2.0
 # A fall in the share of removable text that is removed counts as worse from this size on.
 _NOTICEABLE = 0.02
@@ -100,7 +101,8 @@ class Adapter:
         device, original = self.cache.device, deepcopy(head).eval().requires_grad_(False)
         by_length = sorted(items, key=lambda item: len(item.states))
         batches = [by_length[first : first + _BATCH] for first in range(0, len(items), _BATCH)]
-        steps = [batch for _ in range(self.recipe.epochs) for batch in random.sample(batches, len(batches))]
+        epochs = max(self.recipe.epochs, _FEWEST_STEPS // max(1, len(batches)))
+        steps = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
         optimiser = torch.optim.Adam(head.parameters(), _RATE)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, max(1, len(steps)))
         # Labels without an open-ended trace would teach a cutter that there are none.

@@ -21,7 +21,7 @@ from hcc_datasets.experiments.evaluation.scoring import FORMAT_VERSION, NEVER_AN
 from hcc_datasets.intervals import bootstrap, mean, rate, ratio
 
 CARRIER_ARMS = ("blind-early", "rationalize-early", "blind-late", "rationalize-late")
-_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "system")
+_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "system", "request")
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
     }
     difference = bootstrap(lambda a, b, c, d: (a - b - c + d).mean(), *(values[arm][0] for arm in did)) if did else None
     settings = [run.summary["settings"] for runs in seeds.values() for run in runs if "settings" in run.summary]
-    differing = [name for name in _DECODING if len({each[name] for each in settings}) > 1]
+    differing = [name for name in _DECODING if len({each.get(name) for each in settings}) > 1]
     return {
         "differing_settings": differing,
         "problems": values[baseline].shape[1],

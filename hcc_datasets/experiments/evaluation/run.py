@@ -24,6 +24,8 @@ from hcc_datasets.outputs import claim
 from hcc_datasets.rows import Row
 from hcc_datasets.sources.reading import read_rows
 
+_NO_GOLD = "Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column."
+
 
 def benchmark_rows(
     benchmark: Benchmark,
@@ -67,7 +69,7 @@ class Asked:
             "model": public_name(self.model) if self.folder else served_name(self.model),
             "weights": self.folder and weights_digest(self.folder),
         }
-        return {**model, **asdict(self.sampling), "system": self.system, "seed": self.seed}
+        return {**model, **asdict(self.sampling), "system": self.system, "seed": self.seed, "request": self.request}
 
 
 @dataclass
@@ -78,12 +80,16 @@ class Evaluation:
     evalplus_results: Path | None
     training_data: str | None
     say: Callable[[str], None] = print
+    needs_gold: bool = False
+    """Whether accuracy is all that is measured."""
     warnings: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
 
     def generate(self, rows: Sequence[Row], asked: Asked, answerer: Answerer, **columns: str | None) -> list[Entry]:
         problems = read_problems(rows, code=self.code, **columns)
         if not self.code and not any(problem.gold for problem in problems):
+            if self.needs_gold:
+                raise HCCError(_NO_GOLD)
             self.say("Warning: Found no gold answers, so there will be no accuracy. --gold-column names them.")
         self.say(describe_problems(rows, code=self.code, **columns))
         if len(problems) < len(rows):
@@ -95,7 +101,7 @@ class Evaluation:
         self.about |= {"settings": asked.settings(), "training": finished_training(asked.folder)}
         keyed = {f"{problem.id}/{number}": problem for problem in problems for number in range(asked.samples)}
         chats = {key: messages_for(each.question, code=self.code, system=asked.system) for key, each in keyed.items()}
-        settings = self.about["settings"] | {"problems": digest_of_problems(problems), "request": asked.request}
+        settings = self.about["settings"] | {"problems": digest_of_problems(problems)}
         with Journal.open(self.output, "eval", settings) as journal:
             self.warnings += answerer(journal, chats)
             return [output_of(problem, journal[key]) for key, problem in keyed.items()]
@@ -113,10 +119,8 @@ class Evaluation:
             evalplus.write_samples(samples := self.output / evalplus.SAMPLES, outputs)
             if not self.evalplus_results:
                 return [f"Run evalplus.evaluate on {samples}, and then this command again with --evalplus-results."]
-        elif cutter_options is None and not any(output["gold"] for output in outputs):
-            raise HCCError(
-                "Found no gold answers to grade by. Put them in a `gold` column, or name it with --gold-column."
-            )
+        elif self.needs_gold and not any(output["gold"] for output in outputs):
+            raise HCCError(_NO_GOLD)
         results = scoring.graded(
             outputs, evalplus.read_results(self.evalplus_results) if self.evalplus_results else None
         )

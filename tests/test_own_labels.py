@@ -1,0 +1,196 @@
+"""A user's own labels: corrections, the risk that they measure, and an editor for the unsure rows."""
+
+import json
+
+import pyarrow.parquet as pq
+import pytest
+from corpora import CORPORA, KEPT, QUESTION, WHOLE, jsonl, numbered, read, think
+from datasets import Dataset, load_dataset
+
+from hcc_datasets import clean_dataset
+from hcc_datasets.labelling.labels import read_labels
+
+CHECKED = WHOLE.partition("\n\nAlternatively")[0]
+
+
+def label(row, last_words, **more):
+    return {**row, "cut_end": row["response"].index(last_words) + len(last_words), **more}
+
+
+def records(folder):
+    return [record["traces"][0] for record in pq.read_table(folder / "records").to_pylist()]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def run(name, rows):
+        (tmp_path / name).write_text(jsonl(rows))
+        return tmp_path / name
+
+    return run
+
+
+@pytest.mark.parametrize("name", CORPORA)
+def test_a_correction_reaches_every_copy_in_any_layout(write, name):
+    # Without tags the final answer is part of the reasoning, so that is another trace.
+    response = CORPORA[name].make(WHOLE)["solution"] if name == "LIMO" else think(WHOLE)
+    path = write("labels.jsonl", [label({"question": QUESTION, "response": response}, "which matches.")])
+    [row] = clean_dataset(Dataset.from_list([CORPORA[name].make(WHOLE)]), corrections=path)
+    text = json.dumps(row)
+    assert "Alternatively" not in text
+    assert text.count("First I need") == text.count("which matches.") > 0
+
+
+def test_corrections_are_marked_and_unmatched_ones_reported(hcc, write, tmp_path):
+    rows = numbered(4)
+    write("in.jsonl", rows[:3])
+    write("l.jsonl", [label(rows[0], "which matches."), {**rows[1], "cut_end": -1}, label(rows[3], "14 bags.")])
+    command = ["clean", "in.jsonl", "--output", "out", "--corrections", "l.jsonl"]
+    said = hcc(*command)
+    assert "1 of the 3 corrections match no row that may be cut (numbers 3 " in said
+    assert "Corrections decided 2 rows" in (tmp_path / "out/README.md").read_text()
+    expected = [think(text.replace("84", str(n))) for n, text in enumerate((CHECKED, WHOLE, KEPT))]
+    assert list(load_dataset("out")["train"]["response"]) == expected
+    assert [trace["decided_by"] for trace in records(tmp_path / "out")] == ["correction", "correction", "cutter"]
+    write("l.jsonl", [label(rows[0], "14 bags.")])
+    with pytest.raises(SystemExit, match="other corrections"):
+        hcc(*command)
+
+
+def test_a_label_may_be_a_chat(write):
+    cut_end = think(WHOLE).index("\n\nAlternatively")
+    [row], _ = read_labels([write("l.jsonl", [{**CORPORA["Mixture-of-Thoughts"].make(WHOLE), "cut_end": cut_end}])])
+    assert (row.trace.question, row.trace.texts[row.last_kept][-14:]) == (QUESTION, "which matches.")
+
+
+@pytest.fixture
+def audit(hcc, write, tmp_path):
+    def run(rows, *flags):
+        write("in.jsonl", rows)
+        said = hcc("audit", "in.jsonl", "--output", "audit", "--diagnose", 0, *flags)
+        return said, json.loads((tmp_path / "audit/summary.json").read_text())["own_risk"]
+
+    return run
+
+
+def test_too_few_labels_promise_nothing(audit, hcc, write):
+    rows = numbered(10)
+    labels = [label(row, "answer is 42.") for row in rows[:8]]
+    write("l.jsonl", [*labels, {**rows[8], "cut_end": -1}, {**rows[9], "cut_end": -1, "queue": "unsure"}])
+    said, found = audit(rows, "--labels", "l.jsonl")
+    assert (found["labels"], found["premature_rows"], found["setting"]) == (9, 1, None)
+    assert found["premature"]["high"] > 0.4
+    assert "It takes at least 125" in said
+    assert "1 labels are of traces that were chosen for being unsure" in said
+    with pytest.raises(SystemExit, match="found no setting"):
+        hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit")
+
+
+def test_enough_labels_give_a_setting_that_the_card_states(audit, hcc, write, tmp_path):
+    rows = numbered(40)
+    write("l.jsonl", [label(row, "answer is 42.", labeller="our team") for row in rows])
+    said, found = audit(rows, "--labels", "l.jsonl", "--wanted-risk", 0.1)
+    assert found["setting"]["premature"]["high"] <= 0.1
+    assert "Next: hcc clean in.jsonl --output cleaned --risk-from audit" in said
+    with pytest.raises(SystemExit, match="another --keep-check"):
+        hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit", "--keep-check")
+    hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit")
+    card = (tmp_path / "out/README.md").read_text()
+    assert f"--risk {found['setting']['risk']}" in card
+    assert all(words in card for words in ("40 random traces", "our team"))
+
+
+@pytest.mark.slow
+def test_an_editor_labels_the_audits_sample_once(audit, server):
+    server.reply = lambda prompt: '{"earliest": 6, "last": 6}' if '"0. ' in prompt else '{"earliest": 3, "last": 4}'
+    for _ in range(2):
+        _, found = audit(numbered(5), *server.flags)
+        assert (found["labels"], found["premature_rows"], found["labelled_by"]) == (5, 1, ["the model fake"])
+    assert len(server.requests) == 5
+
+
+WAVERING = {
+    "question": f"Unsure. {QUESTION}",
+    "response": think(
+        "Perhaps 42. Hmm, but is it 42 or 40? Maybe a bag holds 7 rolls, and 84 / 7 = 12. No, it holds 6. That gives "
+        "about 42, I think. But what if some rolls are left over? None are. Maybe the price is for a roll, which would "
+        "give 252. No, it is for a bag. I am still not sure about 42. Could there be a tax? None is mentioned. "
+        "I will go with 42."
+    ),
+}
+PROGRAM = {
+    "question": "Write a Python function that doubles a number.",
+    "response": "<think>\nI multiply by two. That is all. Wait, let me check. It works.\n</think>\n\n"
+    "```python\ndef double(x):\n    return 2 * x\n```",
+}
+
+
+@pytest.fixture
+def edit(hcc, write, server):
+    sure = [{"question": f"{n}. {QUESTION}", "response": think(f"Let me start on task {n}. {WHOLE}")} for n in range(3)]
+    write("in.jsonl", [*sure, WAVERING, PROGRAM])
+    server.reply = lambda prompt: '{"earliest": 2, "last": 2} Roses are red.'
+    return lambda *flags: hcc("clean", "in.jsonl", "--output", "out", *server.flags, "--retries", 0, *flags)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flags", "sent"),
+    [
+        (["--editor-share", 0.25], [3]),
+        (["--editor-share", 1], [0, 1, 2, 3]),
+        (["--editor-share", 0, "--editor-passed-over"], [4]),
+    ],
+)
+def test_the_editor_decides_the_least_sure_rows(edit, server, tmp_path, flags, sent):
+    assert f"The editor gets {len(sent)} of" in edit(*flags, "--estimate-only")
+    assert (server.requests, (tmp_path / "out").exists()) == ([], False)
+    assert f"The editor decided {len(sent)} rows" in edit(*flags)
+    traces = records(tmp_path / "out")
+    assert [n for n, trace in enumerate(traces) if trace["decided_by"] == "editor"] == sent
+    assert all(traces[n]["status"] == "cut" for n in sent)
+    assert "Roses" not in str(load_dataset("out")["train"].to_list())
+    assert len(read_labels([tmp_path / "out"])[0]) == len(server.requests) == len(sent)
+    assert "127.0.0.1" not in "".join(path.read_text() for path in tmp_path.glob("out/**/*.[jm][sd]*"))
+
+
+@pytest.mark.slow
+def test_the_cutter_decides_what_the_editor_fails_on(edit, server, tmp_path):
+    server.reply = lambda prompt: 500 if '"1. ' in prompt else '{"earliest": 6, "last": 6}'
+    assert "no cut for 1 traces, so the cutter decides those" in edit("--editor-share", 1)
+    assert [trace["decided_by"] for trace in records(tmp_path / "out")] == ["editor", "cutter", "editor", "editor", ""]
+
+
+@pytest.mark.slow
+def test_a_stopped_run_does_not_pay_twice(edit, server, tmp_path):
+    server.reply = lambda prompt: '{"earliest": 6, "last": 6}' if len(server.requests) != 3 else 402
+    with pytest.raises(SystemExit, match="no credit"):
+        edit("--editor-share", 1, "--concurrency", 1)
+    for _ in range(2):
+        edit("--editor-share", 1)
+    assert (len(server.requests), len(read(tmp_path / "out/editor/labels.jsonl"))) == (5, 4)
+
+
+@pytest.mark.slow
+def test_adapting_learns_moved_cuts_and_leaves_other_traces_alone(hcc, write, samples, tmp_path):
+    from hcc_datasets import HCCCutter, cut
+
+    rows = numbered(26)
+    write("l.jsonl", [label(row, "which matches.") for row in rows[:24]])
+    said = hcc("train", "l.jsonl", "--from", "shipped", "--output", "mine")
+    adapted = HCCCutter(tmp_path / "mine")
+    scores = adapted.config.calibration["adapted"]["scores"]
+    assert (scores["before"]["premature"], scores["after"]["premature"]) == (1, 0)
+    assert "Warning" not in said
+    assert adapted.cut(rows[25]).response == think(CHECKED.replace("84", "25"))
+    others = [row for row in samples if row["question"] != QUESTION]
+    before, after = (sum(each.removed_tokens for each in cutting(others)) for cutting in (cut, adapted.cut))
+    assert after >= 0.8 * before > 0
+
+
+def test_a_worse_result_is_named():
+    from hcc_datasets.training.adapt import is_worse
+
+    before = {"premature": 0.02, "recovered": 0.8}
+    assert is_worse(before, {"premature": 0.02, "recovered": 0.79}) == []
+    assert len(is_worse(before, {"premature": 0.05, "recovered": 0.2})) == 2
