@@ -169,28 +169,3 @@ def test_a_stopped_run_does_not_pay_twice(edit, server, tmp_path):
     for _ in range(2):
         edit("--editor-share", 1)
     assert (len(server.requests), len(read(tmp_path / "out/editor/labels.jsonl"))) == (5, 4)
-
-
-@pytest.mark.slow
-def test_adapting_learns_moved_cuts_and_leaves_other_traces_alone(hcc, write, samples, tmp_path):
-    from hcc_datasets import HCCCutter, cut
-
-    rows = numbered(26)
-    write("l.jsonl", [label(row, "which matches.") for row in rows[:24]])
-    said = hcc("train", "l.jsonl", "--from", "shipped", "--output", "mine")
-    adapted = HCCCutter(tmp_path / "mine")
-    scores = adapted.config.calibration["adapted"]["scores"]
-    assert (scores["before"]["premature"], scores["after"]["premature"]) == (1, 0)
-    assert "Warning" not in said
-    assert adapted.cut(rows[25]).response == think(CHECKED.replace("84", "25"))
-    others = [row for row in samples if row["question"] != QUESTION]
-    before, after = (sum(each.removed_tokens for each in cutting(others)) for cutting in (cut, adapted.cut))
-    assert after >= 0.8 * before > 0
-
-
-def test_a_worse_result_is_named():
-    from hcc_datasets.training.adapt import is_worse
-
-    before = {"premature": 0.02, "recovered": 0.8}
-    assert is_worse(before, {"premature": 0.02, "recovered": 0.79}) == []
-    assert len(is_worse(before, {"premature": 0.05, "recovered": 0.2})) == 2

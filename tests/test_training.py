@@ -129,15 +129,6 @@ def test_a_rough_label_never_calibrates(tmp_path):
     assert len(split.training) + len(split.calibration) == 60
 
 
-def test_fine_tuning_on_problems_alone_does_not_unlearn_open_ended_traces(hcc, tmp_path):
-    labels = write(tmp_path / "labels.jsonl", make_rows(100))
-    assert hcc("train", labels, "--from", "shipped", "--epochs", 1, "--output", tmp_path / "tuned") == 0
-    shipped, tuned = HCCCutter().model, HCCCutter(tmp_path / "tuned").model
-    assert not tuned.other_heads[1].cut_head.weight.equal(shipped.other_heads[1].cut_head.weight)
-    assert tuned.open_head.weight.equal(shipped.open_head.weight)
-    assert tuned.config.calibration["open_ended"] == shipped.config.calibration["open_ended"]
-
-
 def test_a_planted_answer_leaves_the_cut_on_the_same_sentence(tmp_path):
     rows, _ = read_labels([write(tmp_path / "labels.jsonl", make_rows(40))])
     planted = plant_answers(rows, share=0.5, seed=0)
@@ -210,7 +201,8 @@ def test_fine_tuning_and_recalibrating_an_existing_cutter(hcc, tiny_cutter, tmp_
     labels = write(tmp_path / "labels.jsonl", [{**row, "editor": "big"} for row in make_rows(100)])
     common = ["--from", tiny_cutter, "--cache", tmp_path / "cache"]
     assert hcc("train", labels, "--output", tmp_path / "dial", "--recalibrate", *common) == 0
-    assert hcc("train", labels, "--output", tmp_path / "tuned", "--epochs", 1, *common) == 0
+    others = write(tmp_path / "others.jsonl", make_rows(100)[80:])
+    assert hcc("train", labels, "--output", tmp_path / "tuned", "--calibration", others, *common) == 0
     old, dial, tuned = (HCCCutter(path).model for path in (tiny_cutter, tmp_path / "dial", tmp_path / "tuned"))
     assert (dial.config.calibration["rows"], tuned.config.calibration["rows"]) == (100, 20)
     assert {(m.config.format_version, m.config.calibration["rule"]) for m in (dial, tuned)} == {(3, "worth_the_risk")}

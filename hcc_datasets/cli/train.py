@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from hcc_datasets.cli import flags
 from hcc_datasets.cli.gpus import keep_to_one_gpu
 from hcc_datasets.errors import HCCError, require
 from hcc_datasets.outputs import check_output
@@ -143,7 +144,7 @@ def train(
     from hcc_datasets.columns.loading import load_cutter
     from hcc_datasets.model.decision import RULE
     from hcc_datasets.model.devices import check_device, pick_device
-    from hcc_datasets.training.adapt import Adapter
+    from hcc_datasets.training.adapt import Adapter, warnings_about
     from hcc_datasets.training.cache import StateCache, default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.run import make_config, train_cutter
@@ -158,7 +159,7 @@ def train(
     settings = replace(RECIPES[recipe], epochs=epochs or RECIPES[recipe].epochs)
     earlier = load_cutter(None if start == "shipped" else start) if start or recalibrate else None
     keeps_thresholds = earlier and (earlier.config.calibration or {}).get("rule") == RULE
-    adapted = earlier if keeps_thresholds and not (recalibrate or calibration) else None
+    adapted = earlier if keeps_thresholds and not recalibrate else None
     split = read_split(
         labels,
         calibration or (),
@@ -166,9 +167,9 @@ def train(
         train_on=train_on or (),
         test_on=test_on or (),
         trains=not recalibrate,
-        calibrates=not adapted,
+        calibrates=bool(calibration) or not adapted,
     )
-    calibrating = "" if adapted else f", calibrating on {len(split.calibration)}"
+    calibrating = f", calibrating on {len(split.calibration)}" * bool(split.calibration)
     typer.echo(f"Training on {len(split.training)} traces{calibrating}.")
     for reason, count in split.skipped.items():
         typer.echo(f"Not used: {count} ({reason}).")
@@ -176,13 +177,23 @@ def train(
     folder, place = cache or default_folder(), torch.device(device) if device else pick_device()
     if adapted:
         adapter = Adapter(adapted, settings, StateCache(folder, adapted.config, place), seed)
-        model = adapter.adapt(split.training, split.test)
+        if calibration:
+            model, change = adapter.adapt_and_calibrate(split)
+        else:
+            model = adapter.adapt(split.training, split.test)
+            change = (model.config.calibration or {})["adapted"]
     else:
         overrides = {"backbone": backbone, "backbone_layers": layers}
         first = earlier or make_config(settings, **{name: value for name, value in overrides.items() if value})
         model = train_cutter(split, first, settings, cache_folder=folder, device=place, seed=seed)
     model.save_pretrained(output)
-    (_report_adapting if adapted else _report_training)(model.config.calibration or {})
+    if split.calibration:
+        _report_training(model.config.calibration or {})
+    if adapted:
+        _print_scores(change["scores"], f"At a risk of {change['risk']}. No trace is scored by a cutter that saw it.")
+    typer.echo(_SCORES_EXPLAINED)
+    if adapted:
+        flags.warn(warnings_about(change))
     typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
 
 
@@ -192,22 +203,6 @@ def _report_training(found: dict[str, Any]) -> None:
     )
     if test := found.get("test"):
         _print_scores(test["scores"], f"On {test['rows']} test traces.")
-    typer.echo(_SCORES_EXPLAINED)
-
-
-def _report_adapting(found: dict[str, Any]) -> None:
-    from hcc_datasets.training.adapt import is_worse
-
-    risk, scores = found["adapted"]["risk"], found["adapted"]["scores"]
-    _print_scores(scores, f"At a risk of {risk}. Each label is scored by a version adapted without its problem.")
-    typer.echo(_SCORES_EXPLAINED)
-    for prefix, where in (("", "your labels"), ("test, ", "the test traces")):
-        if f"{prefix}after" in scores and (ways := is_worse(scores[f"{prefix}before"], scores[f"{prefix}after"])):
-            typer.echo(
-                f"Warning: On {where}, the adapted cutter is worse than the one it started from: it "
-                f"{' and '.join(ways)}. Keep the earlier one, or add labels."
-            )
-    typer.echo("Its risk is not measured yet. Measure it on other random traces with `hcc audit --labels`.")
 
 
 def _print_scores(scores: dict[str, Any], caption: str) -> None:
