@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "model_card/README.md"]
+RUNS = re.compile(r"```(python|sh)\n(.*?)```", re.S)
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL, ROOT / "model_card/README.md"]
 
 
-@pytest.mark.parametrize(
-    "page", ["cutting", "answer-first", "auditing", "diagnostics", "experiments", "teachers", "cleaning", "model"]
-)
+@pytest.mark.parametrize("page", [page.stem for page in MANUAL if RUNS.search(page.read_text("utf-8"))])
 @pytest.mark.slow
 def test_the_examples_run(hcc, tmp_path, page):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
-    blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S)
+    blocks = RUNS.findall((ROOT / f"docs/{page}.md").read_text("utf-8"))
     names = {}
     for language, code in blocks:
         if language == "python":

@@ -13,9 +13,12 @@ import torch
 import trl
 import yaml
 from corpora import CORPORA, KEPT, QUESTION, REPLY, WHOLE, jsonl, numbered, read, think
-from transformers import GenerationConfig
+from datasets import Dataset
+from torch.nn.utils.rnn import pad_sequence
+from transformers import GenerationConfig, LlamaForCausalLM
 from trl import GRPOConfig, SFTConfig, SFTTrainer
 
+from hcc_datasets import continuation_penalty
 from hcc_datasets.experiments.prompts import chat
 from hcc_datasets.experiments.recipe import read_recipe
 from hcc_datasets.experiments.students.grpo import Reward
@@ -136,6 +139,35 @@ def test_the_reward_is_for_finished_correct_answers(tokenizer):
     right, wrong = (student.encode(f"\\boxed{{{number}}}") for number in (4, 5))
     completions = [[*right, student.stop], [*wrong, student.stop], right, [*right, student.stop]]
     assert Reward(student, [student.stop])(completions, gold=["4", "4", "4", "\\frac{"]) == [1, 0, 0, None]
+
+
+def test_a_real_grpo_step_with_the_continuation_penalty(hcc, tiny_backbone, tokenizer, tmp_path, monkeypatch):
+    """A random student writes no trace, so its samples are scripted. The rewards and the update are trl's own."""
+    texts = [tokenizer.encode(think(text) + tokenizer.eos_token) for text in (KEPT, WHOLE)]
+    scripted = pad_sequence(list(map(torch.tensor, texts)), True, tokenizer.eos_token_id)
+
+    def generate(self, input_ids, **_):
+        return torch.cat([input_ids, scripted], 1)
+
+    def preference(folder):
+        model = LlamaForCausalLM.from_pretrained(folder)
+        short, long = (model(torch.tensor([ids]), labels=torch.tensor([ids])).loss.item() for ids in texts)
+        return long - short
+
+    monkeypatch.setattr(LlamaForCausalLM, "generate", generate)
+    settings = {"num_generations": 2, "per_device_train_batch_size": 2, "max_steps": 1, "learning_rate": 0.01}
+    settings |= {"max_completion_length": 300, "logging_steps": 1}
+    problems = Dataset.from_list([{"prompt": chat(QUESTION)}])
+    arguments = GRPOConfig(str(tmp_path / "plain"), use_cpu=True, bf16=False, **settings)
+    trainer = trl.GRPOTrainer(str(tiny_backbone), continuation_penalty, arguments, problems)
+    trainer.train()
+    expected = continuation_penalty([QUESTION] * 2, [think(KEPT), think(WHOLE)])
+    assert trainer.state.log_history[0]["rewards/continuation_penalty/mean"] == pytest.approx(sum(expected) / 2)
+
+    (tmp_path / "p.jsonl").write_text(jsonl([{"question": QUESTION, "gold": "42"}]))
+    flags = ["--set", f"grpo={json.dumps({**settings, 'effective_batch_size': 2})}", "--continuation-penalty", 0.2]
+    hcc("grpo", "p.jsonl", "--model", tiny_backbone, "--output", "out", *flags)
+    assert preference(tmp_path / "out") > preference(tiny_backbone)
 
 
 def test_a_real_student_answers_and_stops(hcc, tokenizer, tmp_path):
