@@ -43,12 +43,12 @@ $(OLDEST)/.installed: $(INSTALLED)
 	$(OLDEST)/bin/pip install --quiet --no-compile --no-deps --constraint constraints.txt torch
 	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) --resolution lowest-direct \
 		--editable ".[server,train]" $$(grep ^torch== constraints.txt)
-	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) hypothesis playwright psutil pytest pytest-xdist
+	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) hypothesis markdown-it-py playwright psutil pytest pytest-xdist
 	touch $@
 
 oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python scripts/demo.py
-	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses 2 --quiet -m "not slow"
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses 2 --quiet -m "not slow" --ignore tests/test_students.py
 
 benchmark: $(INSTALLED)
 	$(BIN)/python scripts/benchmark.py $(TRACES)

@@ -130,7 +130,8 @@ def test_turns_with_differing_keys_keep_their_keys_and_values(tmp_path, streamin
 
     (tmp_path / "chat.jsonl").write_text(jsonl([make(WHOLE)]))
     ds = load_dataset("json", data_files=str(tmp_path / "chat.jsonl"), split="train", streaming=streaming)
-    assert list(clean_dataset(ds)) == [make(KEPT)]
+    # Older versions of datasets fill in the missing keys with None when they load the file.
+    assert repr(list(clean_dataset(ds))) == repr(list(ds)).replace(repr(WHOLE), repr(KEPT)) != repr(list(ds))
 
 
 def test_a_stream_is_cleaned_as_it_is_read():

@@ -3,7 +3,6 @@
 import json
 import math
 
-import evaluate
 import pytest
 from corpora import QUESTION, WHOLE, jsonl, read, think, turn
 from datasets import Dataset
@@ -120,6 +119,7 @@ def test_refusals(hcc, grade, monkeypatch):
 
 
 def test_the_evaluate_modules():
+    evaluate = pytest.importorskip("evaluate")
     accuracy, rate = (evaluate.load(metric_path(name)) for name in ("accuracy", "answer_first_rate"))
     found = accuracy.compute(
         predictions=[None, "\\boxed{1/2}", "\\boxed{3}", "\\boxed{4}"], references=[1, 0.5, "03", 5]

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from hcc_datasets import HCCError, clean_dataset
 
-LONGER = WHOLE + "\n\nLet me check once more. 42 / 3 = 14 bags, and 14 * 6 = 84 rolls. So it is 42." * 4
+CHECK = "\n\nLet me check that {} bags give {} dollars. The other {} give {}, so the sum is 42."
+LONGER = WHOLE + "".join(CHECK.format(n, 3 * n, 14 - n, 42 - 3 * n) for n in (2, 5, 8, 11))
 PADDED = "She sells rolls at the market on every day of the week. " * 40 + WHOLE
 DROPS_REASONING = "{% for m in messages %}[{{ m.role }}]{{ m.content.split('</think>')[-1] }}{% endfor %}"
 

@@ -42,7 +42,7 @@ def hub(monkeypatch, tmp_path, tiny_cutter):
         (constants, "HF_HUB_DISABLE_XET", True),
         (constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache")),
         (huggingface_hub.hf_api.api, "endpoint", server.url),
-        (transformers.utils.hub, "_hf_api", None),
+        *[(transformers.utils.hub, "_hf_api", None)] * hasattr(transformers.utils.hub, "_hf_api"),
         (datasets.config, "HF_ENDPOINT", server.url),
         (datasets.config, "USE_PARQUET_EXPORT", False),
     ]:
@@ -239,7 +239,8 @@ def test_a_restricted_source_stays_private_and_keeps_its_terms(restricted, hcc, 
     assert ("```diff" in copy.files["README.md"].decode()) == (setting == "private")
     restricted()
     assert [name for name in copy.files if "LICENSE" in name] == ["LICENSE"]
-    assert f"The source is {setting}" in hcc("clean", "out", "--output", "again", "--push-to-hub", "me/again")
+    again = hcc("clean", "out", "--output", "again", "--cutter", "out/cutter", "--push-to-hub", "me/again")
+    assert f"The source is {setting}" in again
 
 
 @pytest.mark.parametrize("exists", [False, True])

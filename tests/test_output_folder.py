@@ -13,8 +13,10 @@ from datasets import load_dataset
 
 from hcc_datasets import Cleaner
 from hcc_datasets.corpus.shards import Worker
+from hcc_datasets.sources import column_types, storable
 
 pytestmark = pytest.mark.slow
+
 ROWS = numbered(6)
 ROWS[4]["response"] = think(f"The hint says 42. {WHOLE}")
 COMMAND = ["clean", "in.jsonl", "--output", "out", "--shard-size", "2", "--answer-first", "drop"]
@@ -98,6 +100,17 @@ def test_the_deepest_rows_and_the_largest_numbers_can_be_read_back(hcc, tmp_path
     )
     assert "more than 64 bits" in hcc("clean", "in.jsonl", "--output", "out")
     assert [(row["deep"], row["meta"]) for row in load_dataset("out", split="train")][1] == (deep, {"b": str(2**70)})
+
+
+def test_a_version_of_datasets_without_json_columns_gets_an_output_that_it_opens(hcc, tmp_path, monkeypatch):
+    for module in (column_types, storable):
+        monkeypatch.setattr(module, "CAN_LOAD_JSON", False)
+    (tmp_path / "in.jsonl").write_text(jsonl({**ROWS[0], "meta": meta} for meta in ({"a": 1}, {"b": "025"})))
+    hcc("clean", "in.jsonl", "--output", "out")
+    assert load_dataset("out", split="train")["meta"][:] == [{"a": 1, "b": None}, {"a": None, "b": "025"}]
+    (tmp_path / "in.jsonl").write_text(jsonl({**ROWS[0], "meta": meta} for meta in ({"a": 1}, [2])))
+    with pytest.raises(SystemExit, match="'meta' differ in shape"):
+        hcc("clean", "in.jsonl", "--output", "other")
 
 
 def test_an_output_that_load_dataset_would_misread_is_refused(hcc):

@@ -74,3 +74,12 @@ def test_no_private_function_of_torch_is_called():
     trees = [ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")]
     used = {ast.unparse(node) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
     assert [name for name in used if name.startswith("torch.") and "._" in name] == []
+
+
+def test_the_model_imports_every_module_that_a_saved_cutter_needs():
+    folder = Path(__file__).parent.parent / "hcc_datasets/model"
+    source = (folder / "modeling_hcc.py").read_text()
+    assert {path.stem for path in folder.glob("*.py") if f"from .{path.stem} " not in source} == {
+        "__init__",
+        "modeling_hcc",
+    }

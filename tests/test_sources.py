@@ -19,7 +19,14 @@ from hcc_datasets import HCCError
 from hcc_datasets.columns.batches import to_rows
 from hcc_datasets.layouts.arrow import to_array
 from hcc_datasets.sources import files
-from hcc_datasets.sources.column_types import arrow_type, conform, is_mixed, widen, with_huge_numbers_as_text
+from hcc_datasets.sources.column_types import (
+    CAN_LOAD_JSON,
+    arrow_type,
+    conform,
+    is_mixed,
+    widen,
+    with_huge_numbers_as_text,
+)
 from hcc_datasets.sources.finding import find_source
 from hcc_datasets.sources.reading import Corpus
 
@@ -167,7 +174,7 @@ def test_any_json_values_survive_parquet(values):
     data = io.BytesIO()
     pq.write_table(pa.table({"x": to_array(expected, arrow_type(kind)), "id": range(len(values))}), data)
     assert [row["x"] for row in to_rows(pq.read_table(data))] == expected
-    assert is_mixed(kind) or expected == with_huge_numbers_as_text(values)
+    assert is_mixed(kind) or not CAN_LOAD_JSON or expected == with_huge_numbers_as_text(values)
 
 
 def test_a_folder_has_splits_and_says_which_files_it_leaves_out(tmp_path):

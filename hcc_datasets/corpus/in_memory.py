@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, are_progress_bars_disabled
@@ -57,7 +59,11 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
             cleaner.triage.corrections, cleaned[cleaner.record_column]
         ):
             warnings.warn(note, stacklevel=3)
-    if drops:
+    if drops and isinstance(dataset, IterableDataset):
+        # In datasets 4.0, `filter` fails on a stream that was mapped as Arrow.
+        kept = partial(_kept_rows, cleaner.record_column)
+        cleaned = cleaned.map(kept, batched=True, batch_size=rows, features=cleaned.features)
+    elif drops:
         cleaned = cleaned.filter(is_kept, input_columns=cleaner.record_column)
     if cleaner.record_column != wanted:
         cleaned = cleaned.remove_columns(_SCRATCH)
@@ -66,6 +72,10 @@ def _clean(dataset: Any, cleaner: Cleaner, num_proc: int | None) -> Any:
     form = dataset.format
     shown = None if form["columns"] == dataset.column_names else form["columns"]
     return cleaned.with_format(form["type"], shown, form["output_all_columns"], **form["format_kwargs"])
+
+
+def _kept_rows(record_column: Any, batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {name: list(compress(values, map(is_kept, batch[record_column]))) for name, values in batch.items()}
 
 
 def _rows_a_batch(dataset: Any, sample: list[Row]) -> int:

@@ -22,6 +22,7 @@ from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.outputs import check_output
 from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.sources.source import Source
+from hcc_datasets.sources.storable import check_types_load
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LOADERS = ("json", "csv", "parquet", "arrow", "text", "xml", "pandas", "eval")
@@ -129,6 +130,7 @@ class Job:
         """Scan the source, detect its layout and build the manifest. Nothing is written to the output yet."""
         is_read_remotely = self.streaming or self.settings.limit
         corpus = Corpus.scan(self.source if is_read_remotely else self.source.downloaded(), self.settings.limit)
+        check_types_load(corpus.schema)
         sample = corpus.sample()
         cleaner = cleaner.fitted(sample)
         name = self.cutter or (self.earlier.manifest.cutter["name"] if self.earlier else None)

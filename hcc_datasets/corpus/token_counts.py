@@ -30,7 +30,7 @@ def load_student_tokenizer(name: str) -> PreTrainedTokenizerBase:
 
     try:
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise OSError(f"The tokenizer {name!r} could not be loaded ({cause}) Give a Hub model or its folder.") from None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi, RepoCard
+from huggingface_hub import CommitOperationAdd, HfApi, RepoCard, get_session, hf_raise_for_status
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, RemoteEntryNotFoundError
 
 # A refusal that another token would not cure: "Private repository storage limit reached"
@@ -57,14 +57,16 @@ def present_card(api: HfApi, repo_id: str, *, repo_type: str, revision: str | No
 
 def check_card(card: RepoCard, repo_id: str) -> None:
     """Have the Hub check a card's metadata, so that a bad card is not found after the data has been uploaded."""
-    try:
-        with explain_hub(repo_id):
-            card.validate()
-    except ValueError as error:
-        raise OSError(
-            f"The Hub refuses the card for {repo_id!r}. It said: {_without_tokens(str(error))} Correct that field at "
-            "the top of the source's README.md, or of the repository's."
-        ) from None
+    # In older versions of huggingface_hub, `card.validate` ignores HF_ENDPOINT.
+    address, body = f"{HfApi().endpoint}/api/validate-yaml", {"repoType": card.repo_type, "content": str(card)}
+    with explain_hub(repo_id):
+        response = get_session().post(address, json=body, headers={"Accept": "text/plain"})
+        if response.status_code == 400:
+            raise OSError(
+                f"The Hub refuses the card for {repo_id!r}. It said: {_without_tokens(response.text)} Correct that "
+                "field at the top of the source's README.md, or of the repository's."
+            )
+        hf_raise_for_status(response)
 
 
 def _without_tokens(text: str) -> str:

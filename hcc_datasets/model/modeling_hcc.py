@@ -19,6 +19,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
+# Loading a folder, transformers 5.5 finds only the modules that this file imports itself.
+from .attention import use_blocks_where_faster  # noqa: F401
 from .backbone import Backbone, load_tokenizer
 from .card import describe, for_repository
 from .configuration_hcc import HCCConfig

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import datasets
 import pyarrow as pa
 
 # A column's type (`kind`) is a key of `_TYPES`, a list that holds its items' type, or a dict of its fields' types.
@@ -18,6 +19,9 @@ _TYPES = {
     "mixed": pa.string(),
     "json": pa.json_(),
 }
+# Older versions of datasets cannot open a JSON column. They fill missing keys with nulls, so with them we do too.
+CAN_LOAD_JSON = hasattr(datasets, "Json")
+_MOST_KEYS = 256
 _WIDER = {frozenset(("int", "float")): "float", frozenset(("int", "long")): "long"}
 
 
@@ -34,6 +38,8 @@ def widen(kind: ColumnType, value: Any, *, is_csv: bool = False) -> ColumnType:
         return [item]
     if isinstance(value, dict):
         kind = dict.fromkeys(value, "null") if kind == "null" else kind
+        if not CAN_LOAD_JSON and isinstance(kind, dict) and len(keys := dict.fromkeys([*kind, *value])) < _MOST_KEYS:
+            kind, value = dict.fromkeys(keys, "null") | kind, keys | value
         # A struct would add the missing keys as nulls, and chat templates test for keys.
         if not value or not isinstance(kind, dict) or kind.keys() != value.keys():
             return "json"
@@ -62,7 +68,7 @@ def conform(value: Any, kind: ColumnType, spell: Callable[[Any], str] = json.dum
     if isinstance(kind, list):
         return [conform(item, kind[0]) for item in value]
     if isinstance(kind, dict):
-        return {name: conform(value[name], inner) for name, inner in kind.items()}
+        return {name: conform(value.get(name), inner) for name, inner in kind.items()}
     if kind == "json":
         return with_huge_numbers_as_text(value)
     return spell(value) if kind == "mixed" and not isinstance(value, str) else value

@@ -7,7 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.arrow import has_json
 from hcc_datasets.rows import is_text
+from hcc_datasets.sources.column_types import CAN_LOAD_JSON
 
 # Parquet's readers stop at 100 levels, and each list takes two.
 DEEPEST_NESTING = 32
@@ -37,6 +39,15 @@ def check_schema(fields: Sequence[pa.Field], where: str, depth: int = 0) -> None
     check_names([field.name for field in fields], where)
     for field in fields:
         check_schema([field.type.field(index) for index in range(field.type.num_fields)], where, depth + 1)
+
+
+def check_types_load(schema: pa.Schema) -> None:
+    for field in schema:
+        if has_json(field.type) and not CAN_LOAD_JSON:
+            raise HCCError(
+                f"The values of the column {field.name!r} differ in shape, and this version of datasets could not "
+                "load that back. Upgrade to datasets 4.7 or later, or remove the column."
+            )
 
 
 def check_names(names: list[str], where: str) -> None:
