@@ -42,7 +42,7 @@ def measure(part: str, rows: list[dict], arguments: argparse.Namespace) -> tuple
         )
         return found, {"peak_gb < 2": found["peak_gb"] < 2}
     if part == "scale":
-        found = corpora.memory_by_size(rows, arguments.corpus_rows // 3)
+        found = corpora.memory_by_size(rows, arguments.corpus_rows // 10)
         base, largest = found["base"], max(each["peak_gb"] for each in found.values())
         return found, {
             "time grows <= 11 times": found["more_rows"]["seconds"] <= 11 * base["seconds"],
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument(
         "--memory-rows", type=int, default=1000, help="How many rows go in the batch whose memory is measured."
     )
-    parser.add_argument("--corpus-rows", type=int, default=2400, help="How many rows `cores` cleans.")
+    parser.add_argument("--corpus-rows", type=int, default=8000, help="How many rows `cores` and `scale` clean.")
     parser.add_argument("--large-rows", type=int, default=100_000, help="How many rows `large` cleans.")
     arguments = parser.parse_args()
     rows = []

@@ -56,9 +56,14 @@ def length_plot(tally: Tally) -> bytes:
         index for index, counts in enumerate(zip(tally.lengths_before, tally.lengths_after, strict=True)) if any(counts)
     ]
     first, last = (used[0], used[-1] + 1) if used else (0, -1)
-    axes.set(xscale="log", xlim=(LENGTH_EDGES[first] / 2, LENGTH_EDGES[last] * 2))
+    axes.set(xlim=(LENGTH_EDGES[first] / 2, LENGTH_EDGES[last] * 2))
     axes.set(xlabel="Reasoning tokens in a row", ylabel="Rows")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="upper right")
+    # Typeset tick labels and an automatic layout would take a tenth of a small run's time.
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.figure.set_layout_engine(None)
+    axes.figure.subplots_adjust(left=0.13, right=0.96, bottom=0.17, top=0.96)
     return plots.png(axes)
 
 
