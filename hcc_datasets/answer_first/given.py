@@ -1,4 +1,7 @@
-"""Find a given answer, which is one stated without derivation, and tell it from an answer that was derived quickly."""
+"""Find where a trace states its answer without deriving it, which the code calls a "given" answer.
+
+An answer that was derived quickly is not one.
+"""
 
 import re
 from typing import NamedTuple
@@ -56,7 +59,7 @@ def first_statement(trace: Trace, target: Target, *, until: int | None = None) -
 
 
 def find_given(trace: Trace, gold: str = "") -> int | None:
-    """Return the index of the sentence with the given answer, or None. `gold` is used if the trace marks no answer."""
+    """Return the index of the sentence with the given answer, or None. Without a boxed answer, look for `gold`."""
     return _own_given(trace) if trace.answer else _find_given(trace, Target(gold, trace.question))
 
 
@@ -66,7 +69,7 @@ def _own_given(trace: Trace) -> int | None:
 
 
 def _find_given(trace: Trace, target: Target) -> int | None:
-    """Apply the fitted model to the first sentences, and rules too for multiple choice, where hints often come late."""
+    """A small classifier judges the first sentences. In multiple choice, rules also catch a later "the key says B"."""
     found = find_by_model(trace, target)
     if target.letter:
         stated = _first_stated(trace, target, found)
@@ -99,7 +102,7 @@ def _follows_a_source(trace: Trace, index: int) -> bool:
 
 
 def given_sentence(trace: Trace) -> int | None:
-    """Return the index of the sentence with the given answer, or None. An unmarked answer is taken from the reply."""
+    """Like `find_given`, for cutting, which must not use gold. Without a boxed answer, look for the reply's."""
     if trace.answer:
         return find_given(trace)
     answer = stated_answer(trace)

@@ -56,7 +56,7 @@ def clean(
             help="How to find such a statement. 'given' looks for a sentence that states the answer without "
             "derivation. 'first_line' (Lee et al.) takes the line where the answer first appears, if it is in "
             "the first fifth of the reasoning. That can delete real conclusions, so use it only on traces "
-            "written with the answer shown.",
+            "whose teacher model was shown the answer.",
             rich_help_panel="Answers stated before they are derived",
         ),
     ] = "given",
@@ -76,7 +76,8 @@ def clean(
         bool,
         typer.Option(
             "--drop-too-long",
-            help="Move the rows that no safe cut makes fit to dropped/. By default they stay whole.",
+            help="Leave out the rows that are too long even after a safe cut, and save them in dropped/. By default "
+            "they stay whole.",
             rich_help_panel="Student",
         ),
     ] = False,
@@ -136,7 +137,7 @@ def clean(
         int | None,
         typer.Option(
             min=1,
-            help="How many processes cut rows. By default, one for each core that this job may use.",
+            help="How many worker processes this command starts. By default, one for each core that this job may use.",
             rich_help_panel="Several processes",
         ),
     ] = None,
@@ -144,7 +145,7 @@ def clean(
         int | None,
         typer.Option(
             min=0,
-            help="The number of this process, counted from 0. By default, $RANK or $SLURM_PROCID.",
+            help="Which of the --world-size copies this is, counted from 0. By default, $RANK or $SLURM_PROCID.",
             rich_help_panel="Several processes",
         ),
     ] = None,
@@ -152,7 +153,8 @@ def clean(
         int | None,
         typer.Option(
             min=1,
-            help="How many processes share the work and the output folder. By default, $WORLD_SIZE or $SLURM_NTASKS.",
+            help="How many copies of this command, such as one on each machine, share the output folder. By "
+            "default, $WORLD_SIZE or $SLURM_NTASKS.",
             rich_help_panel="Several processes",
         ),
     ] = None,
@@ -210,7 +212,7 @@ def clean(
     if server and model:
         if worker.world_size > 1:
             raise HCCError(
-                "The editor's rows are chosen from the whole corpus. Run it as one rank, which uses every core."
+                "The editor's rows are chosen from the whole corpus. Run one copy of the command, not several."
             )
         client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)
         editor = Editor(client, Sampling(max_tokens=max_tokens), concurrency)

@@ -3,7 +3,7 @@
 A policy finds any gap in a reward, so each way around this one is closed:
 
 - Everything after the conclusion counts, also the reply. Moving checks past the closing tag gains nothing.
-- A concluding sentence counts past a usual length. Joining the checks to it gains nothing.
+- The excess of an overlong concluding sentence counts. Joining the checks to it gains nothing.
 - Tokens are counted, and not their share. Padding the derivation gains nothing.
 - A completion that cannot be read, or whose reasoning does not derive its answer, gets the lowest reward.
 """
@@ -30,7 +30,8 @@ from hcc_datasets.traces.words import Kind, Words
 LOWEST = -1.0
 # Reasoning with no arithmetic needs this many words up to its conclusion to count as a derivation.
 _FEWEST_WORDS = 40
-_MOST_READ = 4000
+# In characters. Only the start of the reasoning is searched for arithmetic, and a short one must have some.
+_MOST_READ, _SHORT = 4000, 1000
 _SENTENCE_TOKENS = 50
 
 
@@ -61,14 +62,14 @@ class ContinuationPenalty:
         if not isinstance(trace := exchange.read(), Trace):
             return None
         is_complete = bool(trace.reply) if trace.parts.tagged else not self.needs_tags
-        opens_late = any(each.opener in trace.reasoning for each in DELIMITERS)
-        return trace if is_complete and not opens_late else None
+        has_stray_opener = any(each.opener in trace.reasoning for each in DELIMITERS)
+        return trace if is_complete and not has_stray_opener else None
 
     def _reward(self, trace: Trace, prediction: Prediction) -> float:
         probabilities = Endings(trace, prediction.probabilities).probabilities
         if not _is_derived(trace, int(np.searchsorted(decisions.concluded_by(probabilities), 0.5))):
             return LOWEST
-        # The expected number, which unlike a cut does not depend on the risk setting or on the kind of trace.
+        # Average over every possible conclusion by its probability. Unlike a cut, that ignores the risk setting.
         counts = prediction.token_counts
         after = float(probabilities @ (counts.sum() - counts.cumsum() + (counts - _SENTENCE_TOKENS).clip(0)))
         after += self.cutter.count_tokens(trace.reply)
@@ -86,7 +87,7 @@ def _is_derived(trace: Trace, conclusion: int) -> bool:
     work = " ".join(kept if given is None else trace.texts[given + 1 :])
     if shows_arithmetic(work[:_MOST_READ]):
         return True
-    needs_arithmetic = is_value and not matches.answer.letter and len(work) < _MOST_READ // 4
+    needs_arithmetic = is_value and not matches.answer.letter and len(work) < _SHORT
     return not needs_arithmetic and len(Words.of([work]).content.codes) >= _FEWEST_WORDS
 
 

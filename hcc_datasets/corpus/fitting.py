@@ -40,21 +40,21 @@ class ChatTemplate:
     def __post_init__(self) -> None:
         if not self.tokenizer.chat_template:
             raise HCCError(
-                "This tokenizer has no chat template, so the length of a training example is unknown. Give that of "
-                "the model's instruct version, or a copy that is saved with the template that you train with."
+                "This tokenizer has no chat template, so the length of a training example is unknown. Give the "
+                "tokenizer of the model's instruct version, or one that is saved with the template that you train with."
             )
 
-    def length(self, layout: Layout, row: Row, known: dict[Any, int] | None = None) -> int:
-        """Return the tokens of the row's longest training example. `known` saves measuring the same one twice."""
-        known, longest = {} if known is None else known, 0
+    def length(self, layout: Layout, row: Row, cache: dict[Any, int] | None = None) -> int:
+        """Return the tokens of the row's longest training example. `cache` saves measuring the same one twice."""
+        cache, longest = {} if cache is None else cache, 0
         for exchange in layout.samples(row, with_rejected=True):
             turns = [] if exchange.within or not exchange.text else conversation_of(layout, row, exchange)
             key = tuple(text for turn in turns for text in turn.values()) or str(exchange.response) * bool(
                 exchange.text
             )
-            if key not in known:
-                known[key] = self._length_of(turns) if turns else count(self.tokenizer, [key])
-            longest = max(longest, known[key])
+            if key not in cache:
+                cache[key] = self._length_of(turns) if turns else count(self.tokenizer, [key])
+            longest = max(longest, cache[key])
         return longest
 
     def _length_of(self, turns: list[Turn]) -> int:
@@ -81,9 +81,9 @@ class ChatTemplate:
 def fit_row(
     template: ChatTemplate, max_length: int, layout: Layout, row: Row, pairs: Pairs, known: Mapping[Key, Prediction]
 ) -> tuple[Pairs, str]:
-    """Make the cuts in `pairs`, which are the deepest that the risk allows, as shallow as `max_length` allows.
+    """Delete as little as it takes to fit `max_length`. `pairs` holds the earliest cuts that the risk allows.
 
-    Returns the new cuts, and whether the row fits as it is, is rescued or stays too long.
+    Returns the new cuts, and whether the row fits as it is, is rescued or stays too long ("" if it has no text).
     """
     lengths: dict[Any, int] = {}
 
@@ -116,7 +116,7 @@ def _cut_at(
             return replace(cut, risk_group=deepest.risk_group)
     if deepest.status in UNREADABLE:
         return deepest
-    # The probabilities stay, for --reuse.
+    # Keep the probabilities, so that a later run with --reuse need not compute them.
     return replace(Cut.left_alone(otherwise, deepest.original), cut_probs=deepest.cut_probs)
 
 

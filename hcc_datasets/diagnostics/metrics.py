@@ -1,4 +1,7 @@
-"""Compute the diagnostics of He et al., appendix C, from an evaluator's output. Each has one value per sentence."""
+"""Compute the diagnostics of He et al., appendix C, from what a language model made of a trace.
+
+Each has one value per sentence, and docs/diagnostics.md says what it means. Comments give the paper's symbols.
+"""
 
 import torch
 from torch import Tensor
@@ -9,7 +12,7 @@ EPSILON = 1e-8
 
 
 def of_reading(reading: Reading, counts: Tensor, *, is_whole: bool) -> dict[str, Tensor]:
-    """Return every diagnostic that can be computed from `reading`.
+    """Return every diagnostic that can be computed from `reading`. `counts` is each sentence's number of tokens.
 
     If the trace was truncated (`is_whole` is false), its final state h_T is unknown, so progress and the diagnostics
     that depend on it are NaN.

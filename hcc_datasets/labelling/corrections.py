@@ -18,7 +18,7 @@ BY_CUTTER, BY_CORRECTION, BY_EDITOR = "cutter", "correction", "editor"
 class Correction(NamedTuple):
     key: str
     kept: int
-    """How many characters of the reasoning stay, without white space, so that line ends do not matter."""
+    """How many characters of the reasoning stay. White space is not counted, since layouts differ in it."""
     by: str
 
     def last_kept(self, trace: Trace) -> int:

@@ -59,13 +59,13 @@ class Layout:
     questions: tuple[str, ...]
     """The columns that make up the question, for a response that has none of its own."""
     places: tuple[Place, ...]
-    """The columns that hold traces by their names. The one that a trainer would use comes first."""
+    """The columns whose names say that they hold traces. The one that a trainer would use comes first."""
     others: tuple[str, ...] = ()
     """Columns that hold a trace in those rows where tags mark it as one."""
     trusted: tuple[str, ...] = ()
-    """Columns whose untagged text is a trace even beside a tagged one."""
+    """`response`, or the columns that the user named. Their untagged text is read even if another column has tags."""
     fallback: Place | None = None
-    """Without `places`: the column to read in a row that marks no trace."""
+    """Without `places`: the column to read in a row that has no reasoning tags anywhere."""
 
     def places_in(self, row: Row) -> tuple[Place, ...]:
         """Return the places of this row's traces. If no name says where they are, its own values do."""
@@ -80,7 +80,8 @@ class Layout:
         if marked:
             return (Place(marked[0]),)
         empty = [name for name in self.others if _is_blank(row[name]) and not ABOUT_A_ROW.fullmatch(name.lower())]
-        # An empty column may hold the traces of other rows, and `solution` would then be their reference solution.
+        # A column that is empty here may be where other rows keep their traces. `solution` would then hold reference
+        # solutions, which must not be cut, so this row counts as having no trace.
         if self.fallback and not (empty and self.fallback.column.strip().lower() == "solution"):
             return (self.fallback,)
         chats = [name for name in self.others if _holds_turns(row[name])]

@@ -1,8 +1,8 @@
 """Choose the last sentence to keep from the cut probabilities.
 
 A cut is premature (too early) if it deletes reasoning that the answer needs. The risk is the share of traces that may
-be cut prematurely. A calibration curve lists, highest first, the threshold below which each labelled trace is cut
-prematurely.
+be cut prematurely. A threshold from 0 to 1 sets how careful the cut is. A calibration curve holds one number for each
+labelled trace, highest first: the threshold below which that trace would be cut prematurely.
 """
 
 import math
@@ -54,10 +54,10 @@ def worth_the_risk(probabilities: np.ndarray, threshold: float) -> int:
     being premature times `threshold / (1 - threshold)`. A higher threshold never cuts earlier, which calibration relies
     on, and 1 cuts nothing. A cut that is more likely than not to be premature is never chosen.
     """
-    risk = np.append(0, np.cumsum(probabilities[:0:-1], dtype=np.float64))
-    removed = np.arange(len(risk)) / len(risk)
-    worth = (1 - threshold) * (1 - risk) * removed - threshold * risk
-    return len(risk) - 1 - int(worth[risk <= _EVEN_ODDS].argmax())
+    early = np.append(0, np.cumsum(probabilities[:0:-1], dtype=np.float64))
+    removed = np.arange(len(early)) / len(early)
+    worth = (1 - threshold) * (1 - early) * removed - threshold * early
+    return len(early) - 1 - int(worth[early <= _EVEN_ODDS].argmax())
 
 
 def first_safe(probabilities: np.ndarray, threshold: float) -> int:
@@ -126,7 +126,7 @@ def premature_rows(risk: float, calibration: Mapping[str, Any], group: str) -> i
     curve = curve_for(calibration, group)
     if risk < lowest_risk(curve):
         return None
-    # Leaving out any row above the threshold shifts the ranks just as leaving out the highest row does, so one
-    # threshold serves for all of them.
+    # Each row should be judged by a threshold computed without it. For every row that can be premature, that is the
+    # same threshold as without the curve's first row, so it is computed once.
     threshold = threshold_for(risk, curve[1:], calibration.get("margin", 0))
     return sum(limit > threshold for limit in curve)

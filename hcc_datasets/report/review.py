@@ -1,6 +1,6 @@
 """The data behind the report's review mode.
 
-Every offset is computed here, because JavaScript counts text differently.
+Every offset is computed here, because JavaScript counts UTF-16 units where we count characters.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ MOST_RANDOM, MOST_UNSURE = 300, 100
 
 
 def queues(cases: Sequence[Case]) -> dict[str, list[Case]]:
-    """The random queue keeps the order in which the sample was drawn, so that any start of it is a random sample."""
+    """The random queue keeps the order in which the sample was drawn, so a reviewer may stop anywhere."""
     judged = [case for case in cases if case.cut.is_judged]
     return {"random": judged[:MOST_RANDOM], "unsure": sorted(judged, key=_doubt, reverse=True)[:MOST_UNSURE]}
 

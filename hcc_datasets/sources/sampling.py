@@ -19,7 +19,7 @@ from hcc_datasets.sources.source import Source
 
 # A source of up to this size is simply downloaded.
 SMALL_BYTES = 2**23
-# Rows are taken from at least this many places. There are more if they fit in the budget below.
+# Rows are taken from at least this many positions in the files. There are more if they fit in the budget below.
 _FEWEST_PLACES = 8
 _MOST_PLACES = 40
 _BUDGET_BYTES, _BUDGET_SHARE = 2**25, 1 / 8

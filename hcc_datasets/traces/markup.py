@@ -1,6 +1,7 @@
 """Recognise text that is structure and not prose: tags, control tokens, chat turns, JSON and tool calls.
 
-No repair deletes any of these. Matching too much only costs some savings, so the patterns are generous.
+Neither a cut nor an excision deletes any of these. Matching too much only costs some savings,
+so the patterns are generous.
 """
 
 import re

@@ -1,7 +1,8 @@
 """`hcc train --from`: adapt a calibrated cutter to a few labels, and keep it as it was on other traces.
 
-Plain fine-tuning on a few dozen labels forgets, and that few cannot calibrate a risk. So each step also pulls the
-weights, and the predictions for a fixed set of other traces, back to where they were, and the thresholds are kept.
+Plain fine-tuning on a few dozen labels makes a cutter forget other traces. So each step also pulls the weights, and
+the predictions for a fixed set of other traces, back to where they were. So few labels cannot calibrate a risk
+either, so they are added to the cutter's existing calibration, unless the user gives a separate file for that.
 """
 
 import random
@@ -118,7 +119,7 @@ class Adapter:
         steps = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
         optimiser = torch.optim.Adam(head.parameters(), _RATE)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, max(1, len(steps)))
-        # Labels without an open-ended trace would teach a cutter that there are none.
+        # Learn what is open-ended only if some label is. Otherwise the cutter would learn that nothing is.
         open_labels = any(item.is_open_ended for item in items)
         for batch in steps:
             inputs = collate(batch, recipe=self.recipe, open_labels=open_labels)
@@ -165,7 +166,7 @@ def _provenance(trained: Sequence[LabelledTrace], others: Sequence[LabelledTrace
 
 
 def with_rows(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:
-    """Add the randomly chosen rows to the calibration's curves, and drop the scores, which no longer hold."""
+    """Add the labels of randomly drawn traces to the calibration, and drop its scores, which no longer hold."""
     found = {name: value for name, value in deepcopy(dict(calibration)).items() if name not in ("scores", "test")}
     for each in filter(_joins_the_curves, rows):
         found["curve"].append(each.limit)
@@ -194,7 +195,7 @@ def warnings_about(change: Mapping[str, Any]) -> list[str]:
         notes.append("The adapted cutter's risk is not measured. `hcc audit --labels` does that, on other traces.")
         if not LONG_GROUPS.intersection(change["groups"]):
             notes.append(
-                "No label is of a long trace. If yours end later than the cutter's cuts, it may now remove far less "
+                "No label is of a long trace. If your labels end later than the cutter's cuts, it may now remove far less "
                 "from long traces. Label some, or keep the earlier cutter for them."
             )
     return notes
@@ -209,7 +210,7 @@ def _ways_worse(before: Mapping[str, float], after: Mapping[str, float]) -> list
 
 
 def _cross_fitted_scores(rows: Sequence[Judged], calibration: Mapping[str, Any], risk: float) -> dict[str, float]:
-    """Score each row at thresholds that its own problem had no part in."""
+    """Score each row at thresholds that are computed without the rows of the same problem."""
     joined, others = [each for each in rows if _joins_the_curves(each)], [e for e in rows if not _joins_the_curves(e)]
     kept = cross_fit(joined, calibration, [risk])[risk] + [each.cut(calibration, risk) for each in others]
     return score([each.ruler for each in joined + others], kept)

@@ -20,6 +20,7 @@ from hcc_datasets.labelling.server import Sampling, Server
 from hcc_datasets.storage import LineFiles, write_json
 from hcc_datasets.traces.delimiters import reply_of
 
+# As in Lee et al.
 PAPER_SAMPLING = Sampling(temperature=0.6, top_p=0.95, top_k=20)
 CORPORA = "corpora"
 
@@ -71,10 +72,10 @@ def check_arms(arms: Sequence[str]) -> list[str]:
 def generate(
     problems: Sequence[Problem], teacher: Teacher, output: Path, *, arms: Sequence[str], rescue: bool, check: Check
 ) -> dict[str, Any]:
-    """Write a corpus for each prompt variant, and the control corpora if possible, and return a summary.
+    """Write a corpus for each prompt variant, and those of `controls` that the variants allow. Return a summary.
 
-    These corpora hold only the problems that every variant solved. With `rescue`, one more corpus holds each correct
-    blind trace (the teacher was not shown the answer), or a "rationalize" trace if no blind sample was correct.
+    These corpora hold only the problems that every variant solved. With `rescue`, one more corpus holds a correct
+    trace for each problem: a "blind" one (the teacher was not shown the answer), or else a "rationalize" one (it was).
     """
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
     tokens: Counter[str] = Counter()
