@@ -16,6 +16,13 @@ WHOLE = KEPT + (
 REPLY = "She fills 14 bags and earns $\\boxed{42}$ dollars."
 REFERENCE = "She has 14 bags. They bring in \\boxed{42} dollars. To check, divide by 3. That gives 14 again."
 SYSTEM = "Think inside <|begin_of_thought|> and <|end_of_thought|>. Then answer. Use a \\boxed{box}. Be brief."
+OPEN_ENDED = {
+    "question": "Write a short toast for my sister's housewarming.",
+    "response": "<think>\nThe user wants a toast for a housewarming. It should be warm and not too long. I could open "
+    "with the boxes that are still unpacked. Then a line about how a house becomes a home. Maybe a small joke about "
+    "the paint. I should end by asking everyone to raise a glass.\n</think>\n\nTo my sister, and to many happy years "
+    "under this roof. May the boxes empty and the rooms fill with friends.",
+}
 
 
 class Corpus(NamedTuple):

@@ -1,18 +1,10 @@
 """`hcc train --from shipped`: a few labels are learned, and other traces are cut as before."""
 
 import pytest
-from corpora import QUESTION, WHOLE, jsonl, numbered, think
+from corpora import OPEN_ENDED, QUESTION, WHOLE, jsonl, numbered, think
 
 from hcc_datasets import HCCCutter, cut
 from hcc_datasets.training import adapt
-
-OPEN_ENDED = {
-    "question": "Write a short toast for my sister's housewarming.",
-    "response": "<think>\nThe user wants a toast for a housewarming. It should be warm and not too long. I could open "
-    "with the boxes that are still unpacked. Then a line about how a house becomes a home. Maybe a small joke about "
-    "the paint. I should end by asking everyone to raise a glass.\n</think>\n\nTo my sister, and to many happy years "
-    "under this roof. May the boxes empty and the rooms fill with friends.",
-}
 
 
 def moved(rows):
@@ -34,6 +26,11 @@ def test_moved_cuts_are_learned_and_other_traces_are_cut_as_before(hcc, samples,
     before, after = (sum(each.removed_tokens for each in cutting(others)) for cutting in (cut, adapted.cut))
     assert after >= 0.8 * before > 0
     assert adapted.cut(OPEN_ENDED).status == cut(OPEN_ENDED).status == "open_ended"
+
+    with pytest.raises(SystemExit, match="8 labels are of traces that this cutter was adapted to"):
+        hcc("audit", "labels.jsonl", "--output", "audit", "--cutter", "mine", "--labels", "labels.jsonl")
+    hcc("clean", "labels.jsonl", "--output", "out", "--cutter", "mine")
+    assert "does not bound how many" in (tmp_path / "out/README.md").read_text()
 
 
 def test_a_worse_result_is_named():

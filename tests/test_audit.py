@@ -122,6 +122,12 @@ def test_an_overlay_needs_none_of_the_named_columns_and_a_limit_is_carried_on(au
     assert "--keep-check" in said
 
 
+@pytest.mark.parametrize(("unfinished", "advice"), [(0, "is worth it:"), (30, "is not worth it: only about 1%")])
+def test_the_advice_counts_the_rows_that_cannot_be_cut(audit, unfinished, advice):
+    rows = [{"question": QUESTION, "response": text} for text in [think(WHOLE), *[f"<think>{WHOLE * 2}"] * unfinished]]
+    assert f"Cutting this corpus {advice}" in audit(rows, "--diagnose", 0)[0]
+
+
 def test_a_formula_loses_nothing():
     shown = with_formulas("$50% \\quad 7$")
     assert all(part in shown for part in (">%<", "<mspace", "<mn>7</mn>"))

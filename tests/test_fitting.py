@@ -66,6 +66,17 @@ def test_reasoning_counts_even_if_the_template_drops_it(tokenizer, messages):
     assert fitted([{"messages": messages}], student, 200)[0]["r"]["fit"] == "rescued"
 
 
+def test_tool_calls_and_tool_definitions_take_room(tokenizer):
+    calling = [turn("user", PADDED), turn("assistant", None, tool_calls=[{"name": "add"}])]
+    assert (
+        fitted([{"messages": calling}, {"messages": chat(think(WHOLE))}], tokenizer, 300)[0]["r"]["fit"] == "too_long"
+    )
+    student = copy.copy(tokenizer)
+    student.chat_template = "{{ tools }}{% for m in messages %}{{ m.content }}{% endfor %}"
+    rows = [{"messages": chat(think(WHOLE)), "tools": json.dumps([{"about": text}])} for text in ("Adds.", PADDED)]
+    assert [row["r"]["fit"] for row in fitted(rows, student, 300)] == ["fits", "too_long"]
+
+
 @pytest.mark.parametrize("drops", [False, True])
 def test_the_command_counts_all_three(hcc, tokenizer, tmp_path, drops):
     texts = [think(WHOLE), think(LONGER), think(PADDED), "<think>" + PADDED]

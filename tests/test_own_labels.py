@@ -4,7 +4,7 @@ import json
 
 import pyarrow.parquet as pq
 import pytest
-from corpora import CORPORA, KEPT, QUESTION, WHOLE, jsonl, numbered, read, think
+from corpora import CORPORA, KEPT, OPEN_ENDED, QUESTION, WHOLE, jsonl, numbered, read, think
 from datasets import Dataset, load_dataset
 
 from hcc_datasets import clean_dataset
@@ -57,6 +57,13 @@ def test_corrections_are_marked_and_unmatched_ones_reported(hcc, write, tmp_path
         hcc(*command)
 
 
+def test_a_later_run_does_not_cut_an_open_ended_trace_that_a_label_once_decided(hcc, write, tmp_path):
+    write("in.jsonl", [OPEN_ENDED])
+    write("l.jsonl", [label(OPEN_ENDED, "not too long.")])
+    assert "1 cut" in hcc("clean", "in.jsonl", "--output", "a", "--corrections", "l.jsonl")
+    assert "1 open_ended" in hcc("clean", "in.jsonl", "--output", "b", "--reuse", "a")
+
+
 def test_a_label_may_be_a_chat(write):
     cut_end = think(WHOLE).index("\n\nAlternatively")
     [row], _ = read_labels([write("l.jsonl", [{**CORPORA["Mixture-of-Thoughts"].make(WHOLE), "cut_end": cut_end}])])
@@ -94,10 +101,20 @@ def test_enough_labels_give_a_setting_that_the_card_states(audit, hcc, write, tm
     assert "Next: hcc clean in.jsonl --output cleaned --risk-from audit" in said
     with pytest.raises(SystemExit, match="another --keep-check"):
         hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit", "--keep-check")
+    with pytest.raises(SystemExit, match="another source, config, split, limit"):
+        hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit", "--limit", 5)
     hcc("clean", "in.jsonl", "--output", "out", "--risk-from", "audit")
     card = (tmp_path / "out/README.md").read_text()
     assert f"--risk {found['setting']['risk']}" in card
     assert all(words in card for words in ("40 random traces", "our team"))
+    assert "may not hold" not in said + card
+
+    assert (
+        "38 labels are of traces that the audit did not"
+        in audit(rows[:2], "--labels", "l.jsonl", "--wanted-risk", 0.1)[0]
+    )
+    hcc("clean", "in.jsonl", "--output", "other", "--risk-from", "audit")
+    assert "That bound may not hold, since 38 labels" in (tmp_path / "other/README.md").read_text()
 
 
 @pytest.mark.slow
@@ -159,6 +176,16 @@ def test_the_cutter_decides_what_the_editor_fails_on(edit, server, tmp_path):
     server.reply = lambda prompt: 500 if '"1. ' in prompt else '{"earliest": 6, "last": 6}'
     assert "no cut for 1 traces, so the cutter decides those" in edit("--editor-share", 1)
     assert [trace["decided_by"] for trace in records(tmp_path / "out")] == ["editor", "cutter", "editor", "editor", ""]
+    assert load_dataset("out")["train"][1]["response"].count("which matches") == 0
+    server.reply = lambda prompt: '{"earliest": 7, "last": 7}'
+    assert "The editor decided 4 rows" in edit("--editor-share", 1)
+    assert "The editor decided 4 rows" in (tmp_path / "out/README.md").read_text()
+    assert (len(server.requests), load_dataset("out")["train"][1]["response"].count("which matches")) == (5, 1)
+
+
+@pytest.mark.slow
+def test_rows_that_fit_are_not_sent(edit, tokenizer):
+    assert "gets 0 of 0" in edit("--max-length", 5000, "--tokenizer", tokenizer.name_or_path, "--estimate-only")
 
 
 @pytest.mark.slow

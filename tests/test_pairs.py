@@ -29,6 +29,24 @@ def test_a_chat_keeps_its_earlier_turns():
     assert pair == {"prompt": before, "chosen": chat(think(KEPT))[1:], "rejected": chat(think(WHOLE))[1:]}
 
 
+EARLIER = [turn("user", "Hello."), turn("assistant", "Hi."), turn("user", QUESTION)]
+RENDERED = "".join(f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in EARLIER)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": f"{RENDERED}<|im_start|>assistant\n{think(WHOLE)}<|im_end|>"},
+        {"conversations": [["Hello.", "Hi."], [QUESTION, think(WHOLE)]]},
+        {"messages": [*EARLIER, turn("assistant", think(WHOLE))], "response": think(WHOLE)},
+        {"prompt": EARLIER, "reasoning": f"<think>\n{WHOLE}\n</think>", "answer": REPLY},
+    ],
+)
+def test_the_prompt_is_the_earlier_turns_and_nothing_else(row):
+    [pair] = preference_pairs(Dataset.from_list([row]))
+    assert (pair["prompt"], pair["chosen"]) == (EARLIER, [turn("assistant", think(KEPT))])
+
+
 @pytest.mark.parametrize("name", CORPORA)
 def test_any_layout_gives_whole_responses(name):
     [pair] = preference_pairs(Dataset.from_list([CORPORA[name].make(WHOLE)]), conversational=True)

@@ -112,3 +112,8 @@ print(model.cut({QUESTION!r}, {think(WHOLE)!r}).response)
     said = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
     assert "pip install" in said
     assert said.endswith(think(KEPT) + "\n")
+
+
+def test_a_row_without_a_trace_among_others_is_missing_as_in_map():
+    rows = [{"question": QUESTION, "answer": text} for text in (think(WHOLE), "42")]
+    assert [each.status for each in cut(rows)] == Dataset.from_list(rows).map(hcc_cut, batched=True)["hcc_status"][:]

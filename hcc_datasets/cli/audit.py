@@ -152,6 +152,6 @@ def audit(
         evaluator=evaluator,
         tokenizer=tokenizer,
         max_length=max_length,
-        own_labels=OwnLabels(labels or (), editor, wanted_risk) if labels or editor else None,
+        own_labels=OwnLabels(labels or (), editor, wanted_risk, sources[0], limit) if labels or editor else None,
         say=typer.echo,
     ).run(samples)

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import tee
+from itertools import groupby, tee
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -179,7 +179,7 @@ class HCCCutter:
         rows, is_several = as_rows(question if messages is None else messages, response)
         is_own_row = response is None and not any(list(row) == ["messages"] for row in rows)
         columns = self.columns if is_own_row else Columns(trace_index=self.columns.trace_index)
-        exchanges = [columns.read([row])[0] for row in rows]
+        exchanges = [each for _, alike in groupby(rows, list) for each in columns.read(list(alike))]
         found = zip(rows, exchanges, self.cut_each(rows, exchanges), strict=True)
         results = [result_of(row, exchange, trace, cut) for row, exchange, (trace, _, cut) in found]
         return results if is_several else results[0]

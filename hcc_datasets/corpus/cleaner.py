@@ -195,6 +195,9 @@ class Cleaner:
             return cut.without(excised, trace, prediction.token_counts)
         return cut
 
+    def fits_uncut(self, layout: Layout, row: Row) -> bool:
+        return self.max_length is not None and ChatTemplate(self._student).length(layout, row) <= self.max_length
+
     def _labelled_end(self, trace: Trace, correction: Correction) -> int:
         last_kept = correction.last_kept(trace)
         keeps_check = correction.by == BY_EDITOR and self.cutter.options.keep_check
@@ -276,7 +279,9 @@ class Cleaner:
 
 def _stored_probabilities(record: Record, index: int, exchange: Exchange, trace: Trace) -> list[float]:
     for stored in record["traces"][index : index + 1]:
-        if stored["path"] == spell(exchange.path) and len(stored["cut_probs"]) == len(trace.sentences):
+        is_same = stored["path"] == spell(exchange.path) and len(stored["cut_probs"]) == len(trace.sentences)
+        # A label may have decided a trace that the cutter finds open-ended, and the probabilities do not show that.
+        if is_same and not stored["label"]:
             return stored["cut_probs"]
     return []
 

@@ -10,10 +10,11 @@ from hcc_datasets.columns.cuts import Cut, Prediction
 from hcc_datasets.corpus.token_counts import count
 from hcc_datasets.corpus.triage import Found, Key
 from hcc_datasets.errors import HCCError
+from hcc_datasets.layouts.chats import parse_json
 from hcc_datasets.layouts.conversation import Turn, conversation_of, with_inline_reasoning
 from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.layouts.rewriting import Edit, rewrite
-from hcc_datasets.rows import Row
+from hcc_datasets.rows import Row, is_list
 from hcc_datasets.traces.delimiters import Parts, find_parts
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.status import UNREADABLE, Status
@@ -46,36 +47,43 @@ class ChatTemplate:
 
     def length(self, layout: Layout, row: Row, cache: dict[Any, int] | None = None) -> int:
         """Return the tokens of the row's longest training example. `cache` saves measuring the same one twice."""
-        cache, longest = {} if cache is None else cache, 0
+        cache, longest, tools = {} if cache is None else cache, 0, _tools_of(row)
         for exchange in layout.samples(row, with_rejected=True):
-            turns = [] if exchange.within or not exchange.text else conversation_of(layout, row, exchange)
-            key = tuple(text for turn in turns for text in turn.values()) or str(exchange.response) * bool(
-                exchange.text
-            )
+            is_renderable = not exchange.within and (exchange.text or exchange.is_turn)
+            turns = conversation_of(layout, row, exchange) if is_renderable else []
+            rendered = str(exchange.response) if exchange.text else ""
+            key = tuple(text for turn in turns for text in turn.values()) or rendered
             if key not in cache:
-                cache[key] = self._length_of(turns) if turns else count(self.tokenizer, [key])
+                cache[key] = self._length_of(turns, tools) if turns else count(self.tokenizer, [rendered])
             longest = max(longest, cache[key])
         return longest
 
-    def _length_of(self, turns: list[Turn]) -> int:
+    def _length_of(self, turns: list[Turn], tools: Any) -> int:
         """Some templates drop the reasoning of the very turn that is trained on. It has to fit all the same."""
         last = next((turn for turn in reversed(turns) if turn["role"] == "assistant"), turns[-1])
         parts = find_parts(last["content"])
         inline = parts.block.of(last["content"]) if isinstance(parts, Parts) and parts.tagged else ""
         reasoning = (last.get("reasoning_content") or inline).strip()
         for spelling in (turns, list(map(with_inline_reasoning, turns))):
-            if reasoning in (text := self._render(spelling)):
+            if reasoning in (text := self._render(spelling, tools)):
                 return count(self.tokenizer, [text])
         return count(self.tokenizer, [text, f"<think>\n{reasoning}\n</think>"])
 
-    def _render(self, turns: list[Turn]) -> str:
+    def _render(self, turns: list[Turn], tools: Any) -> str:
         try:
-            return self.tokenizer.apply_chat_template(turns, tokenize=False)
+            return self.tokenizer.apply_chat_template(turns, tools=tools, tokenize=False)
         except TemplateError:
             # A template may refuse a system turn, or two turns of one role. Their text still takes room.
             *earlier, last = map(with_inline_reasoning, turns)
             prompt = {"role": "user", "content": "\n\n".join(turn["content"] for turn in earlier)}
             return self.tokenizer.apply_chat_template([prompt, {**last, "role": "assistant"}], tokenize=False)
+
+
+def _tools_of(row: Row) -> list[Any] | None:
+    """Return the tool definitions that trl would pass to the chat template."""
+    tools = row.get("tools")
+    tools = parse_json(tools) if isinstance(tools, str) else tools
+    return [dict(tool) for tool in tools if isinstance(tool, Mapping)] or None if is_list(tools) else None
 
 
 def fit_row(
@@ -114,7 +122,9 @@ def _cut_at(
         cut = Cut.after(last_kept, found.trace, *known[found.key])
         if cut.deleted:
             return replace(cut, risk_group=deepest.risk_group)
-    if deepest.status in UNREADABLE:
+    # These statuses name a setting that could make the row fit.
+    has_remedy = deepest.status in (Status.PROGRAMMING.value, Status.RISK_UNMEASURED.value)
+    if deepest.status in UNREADABLE or (has_remedy and otherwise is Status.DOES_NOT_FIT):
         return deepest
     # Keep the probabilities, so that a later run with --reuse need not compute them.
     return replace(Cut.left_alone(otherwise, deepest.original), cut_probs=deepest.cut_probs)

@@ -160,6 +160,17 @@ class Folder:
             (self.path / UNFINISHED).unlink(missing_ok=True)
         return finished
 
+    def started_over(self) -> "Folder":
+        """Delete the shards and what was computed from them, and return the unfinished folder."""
+        fresh = Folder(self.path, replace(self.manifest, totals=None, example=None))
+        with FileLock(self.path / _LOCK):
+            fresh._mark_unfinished()
+            fresh.manifest.write(self.path)
+            (self.path / PLOT).unlink(missing_ok=True)
+            for shard in self.shards:
+                shard.delete()
+        return fresh
+
     def discard(self) -> None:
         """Delete what the run wrote, so that the folder can take a run with other settings."""
         with FileLock(self.path / _LOCK):

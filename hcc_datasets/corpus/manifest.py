@@ -157,14 +157,15 @@ class Manifest:
         return shlex.join(words + as_flags(chosen))
 
 
-def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, str | None]:
+def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, Any]:
     """Return the cutter's name and digest.
 
     If the name now loads different weights, as an earlier release's default does, name the folder's own copy instead.
     """
     name, found = public_name(name), cutter.stored.digest()
     is_another = name in (None, *PRESETS) and found != LazyCutter(name).digest()
-    return {"name": f"./{CUTTER}" if is_another else name, "digest": found}
+    adapted = {"adapted": True} if "adapted" in (cutter.config.calibration or {}) else {}
+    return {"name": f"./{CUTTER}" if is_another else name, "digest": found, **adapted}
 
 
 def as_flags(options: dict[str, Any]) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.corpus.cleaner import Cleaner
+from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
 from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.labelling.scores import Ruler
@@ -69,6 +70,8 @@ def describe_risk(found: Mapping[str, Any]) -> list[str]:
         f"{found['premature'].format()} are cut too early and {found['recovered'].format('.0%')} of the removable "
         "text is removed."
     ]
+    if found["caveats"]:
+        lines.append(f"That may not hold for the whole corpus: {'; '.join(found['caveats'])}.")
     wanted = f"at most {found['wanted']:.1%}"
     if setting := found["setting"]:
         lines.append(
@@ -88,6 +91,17 @@ def describe_risk(found: Mapping[str, Any]) -> list[str]:
     return lines
 
 
+def scope_of(source: Source, limit: int | None, cutter: HCCCutter) -> str:
+    """Return a digest of which traces a command reads. A measured risk holds for those alone."""
+    files = [
+        f"{split} {file.name} {source.commit or file.filesystem.size(file.location)}"
+        for split, some in source.splits.items()
+        for file in some
+    ]
+    columns = cutter.columns
+    return digest_of([*source.names, *files, repr((limit, columns.question, columns.responses, columns.reasoning))])
+
+
 def read_own_risk(path: Path) -> dict[str, Any]:
     """Return the summary of an audit that found a risk setting."""
     path = path / "summary.json" if path.is_dir() else path
@@ -103,11 +117,11 @@ def read_own_risk(path: Path) -> dict[str, Any]:
     return summary
 
 
-def checked_for(summary: Mapping[str, Any], source: Source, cleaner: Cleaner) -> dict[str, Any]:
+def checked_for(summary: Mapping[str, Any], scope: str, cleaner: Cleaner) -> dict[str, Any]:
     """Return what the card says of an audit's measurement, once it is known to hold for this run."""
     found, cutter = summary["own_risk"], cleaner.cutter
     differences = {
-        "another source": summary["source"] != " ".join(source.names),
+        "another source, config, split, limit or column": found["scope"] != scope,
         "another cutter": summary["cutter"] != cutter.stored.digest(),
         "another --keep-check": found["keep_check"] != cutter.options.keep_check,
         "another --programming": found["programming"] != cleaner.triage.programming,
@@ -115,7 +129,9 @@ def checked_for(summary: Mapping[str, Any], source: Source, cleaner: Cleaner) ->
     if other := [name for name, differs in differences.items() if differs]:
         raise HCCError(f"That audit measured the risk with {' and '.join(other)}. Audit again as you will clean.")
     setting = found["setting"]
+    is_narrowed = bool(cleaner.triage.selection.values or cleaner.triage.grader)
     return {
+        "caveats": found["caveats"] + ["it was measured on all rows, and only some were cut"] * is_narrowed,
         "labels": found["labels"],
         "labelled_by": found["labelled_by"],
         "premature_rows": setting["premature_rows"],

@@ -29,10 +29,10 @@ from hcc_datasets.rows import Row, batched, first_rows
 from hcc_datasets.storage import atomically, write_text
 from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.deletion import delete_spans, sentences_after, spans_of
-from hcc_datasets.traces.delimiters import in_think_tags
+from hcc_datasets.traces.delimiters import Parts, in_think_tags
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.spans import Span
-from hcc_datasets.traces.trace import Trace
+from hcc_datasets.traces.trace import Trace, read_parts
 
 # A cut is certainly too early where the trace has concluded with less than this probability.
 _CERTAINLY_EARLY = 0.02
@@ -125,7 +125,8 @@ class Pairer:
     def _response(self, exchange: Exchange, deleted: Sequence[Span]) -> Any:
         start = exchange.within.start if exchange.within else 0
         text = delete_spans(exchange.text, [span.shifted(-start) for span in deleted])
-        text = text if exchange.reply is None else in_think_tags(text, exchange.reply)
+        if exchange.reply is not None and isinstance(parts := read_parts(text, reply=exchange.reply), Parts):
+            text = in_think_tags(parts.block.of(text), parts.reply)
         return [{"role": "assistant", "content": text}] if self.conversational else text
 
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -105,14 +105,15 @@ class Destination:
 
     def _describe(self, folder: Folder, card: DatasetCard, ours: str) -> dict[str, bytes]:
         """Add each split's section to the card. Return the card and the files that it refers to, by their paths."""
-        files = {}
+        files, manifest = {}, folder.manifest
+        if HfApi().dataset_info(self.repo_id).gated:
+            # Anyone can read the card and its example, also without passing the gate.
+            manifest = replace(manifest, example=None)
         for split in folder.kept_splits:
             plot, tally, name = f"{ours}/{split}-lengths.png", folder.tally(split), f"{self.config}/{split}"
             files[plot] = cards.length_plot(tally)
             files[f"{ours}/{split}-{MANIFEST}"] = (folder.path / MANIFEST).read_bytes()
-            text = cards.section(
-                folder.manifest, [split], tally, title=name, plot=quote(plot), records=f"{ours}/{RECORDS}/"
-            )
+            text = cards.section(manifest, [split], tally, title=name, plot=quote(plot), records=f"{ours}/{RECORDS}/")
             card.text = with_section(card.text, name, text)
         _add_fields(card, self.source)
         return files | {"README.md": str(card).encode()}

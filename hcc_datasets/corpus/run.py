@@ -10,11 +10,11 @@ from typing import Any
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
-from hcc_datasets.corpus.own_risk import checked_for
+from hcc_datasets.corpus.own_risk import checked_for, scope_of
 from hcc_datasets.corpus.records import unmatched_corrections
 from hcc_datasets.corpus.shard_files import DROPPED
 from hcc_datasets.corpus.shards import Worker, clean_shards
-from hcc_datasets.corpus.unsure import Doubt, ask_editor, least_sure
+from hcc_datasets.corpus.unsure import Doubt, ask_editor, has_failed_requests, labels_digest, least_sure
 from hcc_datasets.errors import HCCError
 from hcc_datasets.labelling.editor import Editor
 from hcc_datasets.labelling.labels import EDITOR_FOLDER
@@ -89,8 +89,12 @@ class Job:
         was_finished = folder.is_finished
         if done := sum(shard.exists for shard in folder.shards):
             self.say(f"{done:,} of {len(folder.shards):,} shards are done already.")
-        if self.editor and not was_finished:
+        if self.editor and (not was_finished or has_failed_requests(folder.path)):
+            before = labels_digest(folder.path)
             cleaner = self._with_editor(self.editor, corpus, cleaner, folder)
+            if done and labels_digest(folder.path) != before:
+                self.say("The editor has decided more traces, so the shards are made again.")
+                folder = folder.started_over()
         clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
         if finished := folder.finish(corpus, cleaner):
             return finished
@@ -116,7 +120,7 @@ class Job:
             f"{summary['completion_tokens']:,}."
         )
         if undecided := summary["rows"].total() - summary["rows"]["labelled"]:
-            causes = " ".join(note.partition(" The same command")[0] for note in summary["warnings"])
+            causes = " ".join(summary["warnings"])
             self._warn(
                 [f"The editor gave no cut for {undecided:,} traces, so the cutter decides those. {causes}".strip()]
             )
@@ -137,7 +141,8 @@ class Job:
         notes = [*corpus.notes, *cleaner.warnings_about(sample)]
         manifest = Manifest.of(corpus, self.settings, cleaner, name, notes)
         if self.own_risk:
-            manifest = replace(manifest, own_risk=checked_for(self.own_risk, corpus.source, cleaner))
+            scope = scope_of(self.source, self.settings.limit, cleaner.cutter)
+            manifest = replace(manifest, own_risk=checked_for(self.own_risk, scope, cleaner))
         if self.earlier:
             self.earlier.check_reuse(manifest)
         if self.worker.rank == 0:

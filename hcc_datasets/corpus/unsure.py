@@ -1,5 +1,6 @@
 """`--editor-share`: find the traces that the cutter is least sure of, and have a large model decide those."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,9 +19,10 @@ from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.manifest import Settings
 from hcc_datasets.corpus.pool import in_order
 from hcc_datasets.corpus.shards import Worker
+from hcc_datasets.digests import file_digest
 from hcc_datasets.labelling.corrections import BY_EDITOR, Correction, correction_of, key_of
 from hcc_datasets.labelling.editor import Editor, prompt_tokens
-from hcc_datasets.labelling.labels import LABELS, LabelledTrace, labels_in
+from hcc_datasets.labelling.labels import EDITOR_FOLDER, LABELS, LabelledTrace, labels_in
 from hcc_datasets.layouts.arrow import table_rows
 from hcc_datasets.layouts.examples import Example
 from hcc_datasets.layouts.selection import is_programming
@@ -66,6 +68,16 @@ def ask_editor(
     return {correction.key: correction for correction in corrections}, summary
 
 
+def has_failed_requests(output: Path) -> bool:
+    path = output / EDITOR_FOLDER / "summary.json"
+    return path.exists() and "failed" in json.loads(path.read_bytes())["rows"]
+
+
+def labels_digest(output: Path) -> str | None:
+    path = output / EDITOR_FOLDER / LABELS
+    return file_digest(path) if path.exists() else None
+
+
 def _reading_everything(cleaner: Cleaner) -> Cleaner:
     """Return a copy that does not set programs aside."""
     other = copy(cleaner)
@@ -81,6 +93,7 @@ def _doubts(
     found = [
         (number, row, each, each.trace)
         for number, row in enumerate(rows, start)
+        if not cleaner.fits_uncut(layout, row)
         for each in cleaner.triage.find(layout, row)
         if isinstance(each.trace, Trace) and each.trace is each.original and not each.correction
     ]

@@ -1,8 +1,9 @@
 """Labels that decide a cut in place of the cutter: a user's corrections, and an editor's answers."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,17 @@ class Correction(NamedTuple):
 def key_of(trace: Trace) -> str:
     """Return what a label is matched to its trace by. That is the reasoning alone, which is alike in every layout."""
     return digest_of([trace.reasoning])
+
+
+def short_key_of(trace: Trace) -> str:
+    """An adapted cutter lists the traces that it learned from by this."""
+    return key_of(trace)[:10]
+
+
+def trained_on(calibration: Mapping[str, Any] | None) -> Callable[[Trace], bool]:
+    """Return a test of whether the cutter with this calibration was adapted to a trace."""
+    keys = set((calibration or {}).get("trained_on", {}).get("traces", ()))
+    return lambda trace: bool(keys) and short_key_of(trace) in keys
 
 
 def read_corrections(path: Path) -> dict[str, Correction]:

@@ -18,7 +18,7 @@ from hcc_datasets.layouts.chats import (
     text_of,
     texts_in,
 )
-from hcc_datasets.layouts.exchanges import Exchange
+from hcc_datasets.layouts.exchanges import RENDERED_TURN, Exchange
 from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Address, Row, as_text, is_list
 from hcc_datasets.traces.delimiters import in_think_tags
@@ -42,6 +42,9 @@ def conversation_of(layout: Layout, row: Row, exchange: Exchange) -> list[Turn]:
 
 def turns_before(layout: Layout, row: Row, exchange: Exchange) -> list[Turn]:
     """Return the prompt of `exchange`, with the reasoning of earlier turns inside their content."""
+    if exchange.within:
+        found = (turn for turn in RENDERED_TURN.finditer(str(exchange.response)) if turn.end() <= exchange.within.start)
+        return [{"role": turn[1] or "assistant", "content": turn[2]} for turn in found]
     lead, own = _lead_and_own_chat(layout, row, exchange)
     earlier = own[: exchange.path[len(exchange.chat or ())]] if own else []
     return list(map(with_inline_reasoning, [*lead, *_turns(earlier)]))
@@ -57,24 +60,31 @@ def with_inline_reasoning(turn: Turn) -> Turn:
 
 def _lead_and_own_chat(layout: Layout, row: Row, exchange: Exchange) -> tuple[list[Turn], Any]:
     """Return the turns that other columns put in front, and the chat that `exchange` is a turn of, if it is one."""
-    own = _value_at(row, exchange.chat) if exchange.chat else None
-    own = own if is_chat(own) else None
+    stored = _value_at(row, exchange.chat) if exchange.chat else None
+    own = list(stored) if stored is not None and is_chat(stored) else []
     lead: list[Turn] = []
-    if own is None or not any(role_of(turn) in USERS for turn in own):
-        prompts = [row[column] for column in layout.questions if is_chat(row[column])]
-        history = row.get("history") if is_list(row.get("history")) and exchange.path[0] != "history" else []
-        pairs = [pair for pair in cast(Any, history) if is_list(pair) and len(pair) == 2]
+    if not any(role_of(turn) in USERS for turn in own):
+        if is_list(stored) and not own:
+            history = cast(Any, stored)[: exchange.path[-2]]
+        else:
+            history = row["history"] if is_list(row.get("history")) and exchange.path[0] != "history" else []
+        pairs = (pair for pair in history if is_list(pair) and len(pair) == 2)
         lead = [
             {"role": role, "content": as_text(text)}
             for pair in pairs
             for role, text in zip(("user", "assistant"), pair, strict=True)
         ]
-        lead += _turns(prompts[0]) if prompts else [{"role": "user", "content": as_text(exchange.question)}]
-    has_system = any(role_of(turn) == "system" for turn in [*lead, *([] if own is None else own)])
+        lead += _prompt_turns(layout, row) or [{"role": "user", "content": as_text(exchange.question)}]
     system = next((text for name in row if name.lower() in _SYSTEM_COLUMNS and (text := as_text(row[name]))), "")
-    return [{"role": "system", "content": system}] * bool(
-        system and not has_system
-    ) + lead, None if own is None else list(own)
+    if system and not any(role_of(turn) == "system" for turn in [*lead, *own]):
+        lead.insert(0, {"role": "system", "content": system})
+    return lead, own
+
+
+def _prompt_turns(layout: Layout, row: Row) -> list[Turn]:
+    """If the question is a chat, return it up to its last user turn. It may go on with a copy of the response."""
+    turns = next((_turns(row[column]) for column in layout.questions if is_chat(row[column])), [])
+    return turns[: max((index + 1 for index, turn in enumerate(turns) if turn["role"] == "user"), default=0)]
 
 
 def _turns(chat: Iterable[Any]) -> list[Turn]:

@@ -33,7 +33,7 @@ from hcc_datasets.traces.trace import Trace, find_sentences, parse_trace, read_p
 _RENDERED = re.compile(r"\s*<\|im_start\|>(?:system|user)\b")
 # One turn of it: "<|im_start|>user\nHi<|im_end|>". s1 may start the assistant's turn with its think marker, which is
 # then part of the content.
-_RENDERED_TURN = re.compile(r"<\|im_start\|>(?:(?=think\b)|(\w+)\s?)(.*?)(?:<\|im_end\|>|\Z)", re.S)
+RENDERED_TURN = re.compile(r"<\|im_start\|>(?:(?=think\b)|(\w+)\s?)(.*?)(?:<\|im_end\|>|\Z)", re.S)
 # The keys under which API responses, batch files and saved chats keep what was said.
 _ENVELOPE_KEYS = ("body", "response", "choices", "message", "messages", "conversations", "output")
 _ERROR_KEYS = ("error", "status_code")
@@ -221,7 +221,7 @@ def _read_turn(
 
 def _read_rendered(text: str, path: Address) -> Iterator[Exchange]:
     question = None
-    for turn in _RENDERED_TURN.finditer(text):
+    for turn in RENDERED_TURN.finditer(text):
         if turn[1] in USERS:
             question = turn[2]
         elif turn[1] in (None, *ASSISTANTS):

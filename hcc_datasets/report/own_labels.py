@@ -1,15 +1,18 @@
-"""Gather the labels with which an audit measures the risk on its own corpus."""
+"""Measure an audit's risk on labels of its own corpus."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hcc_datasets.columns.cutter import HCCCutter
+from hcc_datasets.corpus.own_risk import measure_risk, scope_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.labelling.corrections import key_of
+from hcc_datasets.labelling.corrections import key_of, trained_on
 from hcc_datasets.labelling.editor import Editor, prompt_tokens
 from hcc_datasets.labelling.labels import EDITOR_FOLDER, LabelledTrace, read_labels
 from hcc_datasets.layouts.examples import Example, counted
-from hcc_datasets.report.survey import Case
+from hcc_datasets.report.survey import Survey
+from hcc_datasets.sources.source import Source
 from hcc_datasets.traces.trace import Trace
 
 
@@ -18,35 +21,40 @@ class OwnLabels:
     files: Sequence[Path]
     editor: Editor | None
     wanted_risk: float
+    source: Source
+    limit: int | None
 
-    def gather(
-        self, cases: Sequence[Case], output: Path, say: Callable[[str], None]
-    ) -> tuple[list[LabelledTrace], list[str]]:
-        """Return one label for each randomly chosen trace, and notes on those that are left out or in doubt."""
-        traces = {
-            key_of(case.found.trace): case.found.trace
-            for case in cases
-            if case.cut.is_judged and isinstance(case.found.trace, Trace)
-        }
-        given, skipped = read_labels(self.files)
-        notes = [f"{skipped.total():,} labels are not used ({counted(skipped)})."] * bool(skipped)
-        if unsure := sum(not row.is_random for row in given):
-            notes.append(f"{unsure:,} labels are of traces that were chosen for being unsure, so they measure no risk.")
-        labels = {key_of(row.trace): row for row in given if row.is_random}
+    def measure(self, survey: Survey, cutter: HCCCutter, output: Path, say: Callable[[str], None]) -> Survey:
+        """Return the survey with the measured risk, and with notes on the labels that are left out."""
+        is_seen = trained_on(cutter.config.calibration)
+        judged = (case.found.trace for case in survey.cases if case.cut.is_judged)
+        traces = {key_of(trace): trace for trace in judged if isinstance(trace, Trace) and not is_seen(trace)}
+        labels, notes = self._from_files(is_seen)
         missing = [trace for key, trace in traces.items() if key not in labels]
         if self.editor and missing:
             say(f"The editor gets {len(missing):,} traces: about {sum(map(prompt_tokens, missing)):,} tokens.")
             summary = self.editor.label(map(Example.of, missing), output / EDITOR_FOLDER, total=len(missing))
             notes += summary["warnings"]
-            if lacking := len(missing) - summary["rows"]["labelled"]:
-                notes.append(f"The editor gave no label for {lacking:,} traces. The measured risk leaves those out.")
             if summary["rows"]["labelled"]:
                 labels |= {key_of(row.trace): row for row in read_labels([output / EDITOR_FOLDER])[0]}
         if not labels:
-            raise HCCError(f"No label is of a randomly chosen trace, so no risk can be measured. {' '.join(notes)}")
-        if outside := len(labels.keys() - traces.keys()):
-            notes.append(
-                f"{outside:,} of the labelled traces are not among those judged in this sample. The measured risk "
-                "holds only if they were drawn at random from this corpus."
-            )
-        return list(labels.values()), notes
+            raise HCCError(f"No label can measure a risk. {' '.join(notes)} Review the random queue of a new sample.")
+        lacking, outside = len(traces.keys() - labels.keys()), len(labels.keys() - traces.keys())
+        caveats = {
+            "the sample is runs of neighbouring rows, which makes the interval too narrow": survey.is_clustered,
+            f"the editor gave no label for {lacking:,} sampled traces": self.editor and lacking,
+            f"{outside:,} labels are of traces that the audit did not draw itself": outside,
+        }
+        found = measure_risk(list(labels.values()), cutter, self.wanted_risk)
+        found["caveats"] = [caveat for caveat, holds in caveats.items() if holds]
+        found["scope"] = scope_of(self.source, self.limit, cutter)
+        return replace(survey, own_risk=found, notes=survey.notes + notes)
+
+    def _from_files(self, is_seen: Callable[[Trace], bool]) -> tuple[dict[str, LabelledTrace], list[str]]:
+        given, skipped = read_labels(self.files)
+        notes = [f"{skipped.total():,} labels are not used ({counted(skipped)})."] * bool(skipped)
+        if unsure := sum(not row.is_random for row in given):
+            notes.append(f"{unsure:,} labels are of traces that were chosen for being unsure, so they measure no risk.")
+        if seen := sum(is_seen(row.trace) for row in given):
+            notes.append(f"{seen:,} labels are of traces that this cutter was adapted to, so they measure no risk.")
+        return {key_of(row.trace): row for row in given if row.is_random and not is_seen(row.trace)}, notes

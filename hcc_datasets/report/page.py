@@ -1,12 +1,12 @@
 """Write `report.html` and `summary.json`."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import hcc_datasets
 from hcc_datasets.report import figures
-from hcc_datasets.report.review import queues, review_data
+from hcc_datasets.report.review import review_data
 from hcc_datasets.report.summary import summarise
 from hcc_datasets.report.survey import Case, Survey, Surveyor
 from hcc_datasets.report.verdict import verdict
@@ -37,6 +37,7 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
     }
     has_contrast = bool(metrics and metrics["nll"]["traces"])
     traces = [trace for trace in surveys[0].diagnosed if trace]
+    review = review_data(surveys[0].cases, cutter)
     page = TEMPLATES.get_template("report.html").render(
         main=main,
         summaries=summaries,
@@ -45,11 +46,11 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
         verdict=verdict(main, risk),
         risk_figure=figures.risk_figure(summaries) if main["saved_by_risk"] else None,
         context_figure=figures.context_figure(main["context"]) if (main["context"] or {}).get("before") else None,
-        review=review_data(surveys[0].cases, cutter.stored.digest()),
+        review=review,
         contrast=list(figures.contrast_figures(metrics, traces)) if has_contrast else [],
         overlay=list(figures.overlay_figures(summaries)) if metrics and len(summaries) > 1 else [],
         names=figures.NAMES,
-        cases=_shown(surveys[0].cases),
+        cases=_shown(surveys[0].cases, review["traces"]),
         nonce=secrets.token_hex(16),
     )
     write_json(output / SUMMARY, {"hcc_format_version": FORMAT_VERSION, **main, **settings, "overlays": summaries[1:]})
@@ -57,10 +58,10 @@ def write_report(surveys: Sequence[Survey], surveyor: Surveyor, output: Path, *,
     return verdict(main, risk) + main["notes"] + [f"Next: {command}"] * bool(main["usable"])
 
 
-def _shown(cases: list[Case]) -> list[Case]:
+def _shown(cases: list[Case], reviewed: Iterable[str]) -> list[Case]:
     """Return the cases to show. A large sample is reduced to the first, least confident and most heavily cut."""
     read = [case for case in cases if case.cut.is_judged]
     orders = (cases, sorted(read, key=lambda case: case.cut.confidence), sorted(read, key=lambda case: -case.removed))
     names = {case.name for order in orders for case in order[:_SHOWN_OF_A_KIND]}
-    names |= {case.name for queue in queues(cases).values() for case in queue}
+    names |= set(reviewed)
     return [case for case in cases if case.name in names or len(cases) <= len(orders) * _SHOWN_OF_A_KIND]

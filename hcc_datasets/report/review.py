@@ -9,8 +9,10 @@ from typing import Any, cast
 import numpy as np
 
 from hcc_datasets.columns.cuts import Prediction
+from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.prediction import expected_loss
 from hcc_datasets.digests import digest_of
+from hcc_datasets.labelling.corrections import trained_on
 from hcc_datasets.labelling.labels import FORMAT_VERSION
 from hcc_datasets.labelling.scores import SLACK
 from hcc_datasets.layouts.examples import Example
@@ -22,18 +24,19 @@ from hcc_datasets.traces.trace import Trace
 MOST_RANDOM, MOST_UNSURE = 300, 100
 
 
-def queues(cases: Sequence[Case]) -> dict[str, list[Case]]:
+def queues(cases: Sequence[Case], cutter: HCCCutter) -> dict[str, list[Case]]:
     """The random queue keeps the order in which the sample was drawn, so a reviewer may stop anywhere."""
-    judged = [case for case in cases if case.cut.is_judged]
+    is_seen = trained_on(cutter.config.calibration)
+    judged = [case for case in cases if case.cut.is_judged and not is_seen(cast(Trace, case.found.trace))]
     return {"random": judged[:MOST_RANDOM], "unsure": sorted(judged, key=_doubt, reverse=True)[:MOST_UNSURE]}
 
 
-def review_data(cases: Sequence[Case], cutter: str) -> dict[str, Any]:
-    queued = queues(cases)
+def review_data(cases: Sequence[Case], cutter: HCCCutter) -> dict[str, Any]:
+    queued = queues(cases, cutter)
     traces = {case.name: _for_review(case) for queue in queued.values() for case in queue}
     ids = (f"{name} {each['id']} {each['cut']}" for name, each in traces.items())
     return {
-        "storage": f"hcc-review-{digest_of([cutter, *ids])}",
+        "storage": f"hcc-review-{digest_of([cutter.stored.digest(), *ids])}",
         "queues": {name: [case.name for case in queue] for name, queue in queued.items()},
         "traces": traces,
     }

@@ -9,7 +9,6 @@ from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.manifest import as_flags
-from hcc_datasets.corpus.own_risk import measure_risk
 from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.report.context import measure_context
 from hcc_datasets.report.own_labels import OwnLabels
@@ -69,9 +68,7 @@ class Audit:
             rows = [case.row for case in survey.cases]
             survey = replace(survey, context=measure_context(rows, cleaner, self.tokenizer, self.max_length))
         if self.own_labels:
-            labels, notes = self.own_labels.gather(survey.cases, self.output, self.say)
-            own_risk = measure_risk(labels, cleaner.cutter, self.own_labels.wanted_risk)
-            survey = replace(survey, own_risk=own_risk, notes=survey.notes + notes)
+            survey = self.own_labels.measure(survey, cleaner.cutter, self.output, self.say)
         return survey
 
     def _next_command(self, survey: Survey) -> str:

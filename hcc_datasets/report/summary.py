@@ -30,6 +30,8 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         "layout": survey.layout,
         "notes": survey.notes,
         **_rates(survey.cases),
+        "readable_text_share": _characters(read) / max(1, _characters(survey.cases)),
+        "cutter_is_adapted": "adapted" in (cutter.config.calibration or {}),
         "statuses": dict(Counter(case.cut.status for case in survey.cases).most_common()),
         "past_calibration": sum(length > cutter.longest_calibrated for length in lengths),
         "risk_groups": dict(Counter(case.cut.risk_group for case in read if case.cut.risk_group)),
@@ -41,6 +43,10 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         "by": {column: _breakdown(survey.cases, column) for column in survey.by},
         "diagnostics": {**contrast(survey.diagnosed), "past_context": survey.past_context},
     }
+
+
+def _characters(cases: list[Case]) -> int:
+    return sum(len(case.found.exchange.text) for case in cases)
 
 
 def _rates(cases: list[Case]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from hcc_datasets.traces.status import MEANINGS
 
 # Rules of thumb for the share of reasoning tokens that a cut removes.
 _WORTH_IT, _NEGLIGIBLE = 0.15, 0.05
+_NEARLY_ALL = 0.95
 
 
 def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
@@ -17,9 +18,14 @@ def verdict(summary: dict[str, Any], risk: float | None) -> list[str]:
     if not summary["usable"]:
         return [f"None of the {summary['sampled']:,} sampled rows can be cut: {why}."]
     removed = summary["removed_token_share"]
+    overall = removed.value * summary["readable_text_share"]
+    deleted = f"at a risk of {risk}" if risk else "by the most likely cut, with no bound on the risk"
+    where = f" In the rows that can be cut it is {removed.format()}."
+    is_diluted = summary["readable_text_share"] < _NEARLY_ALL
     lines = [
-        f"{_advice(removed.value)} {removed.format()} of the reasoning tokens come after the conclusion, and would be "
-        + (f"deleted at a risk of {risk}." if risk else "deleted by the most likely cut, with no bound on the risk."),
+        f"{_advice(overall)} {f'about {overall:.0%}' if is_diluted else removed.format()} of the reasoning tokens come "
+        f"after the conclusion, and would be deleted {deleted}.{where * is_diluted}",
+        *["This cutter is adapted, so its risk setting is no measured risk."] * summary["cutter_is_adapted"],
         *(describe_context(summary["context"]) if summary["context"] else ()),
         *(describe_risk(summary["own_risk"]) if summary["own_risk"] else ()),
         f"{summary['given_rate'].format()} of the traces state their answer before deriving it. The published "

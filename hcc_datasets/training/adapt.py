@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 from transformers import set_seed
 
 from hcc_datasets.digests import shuffled
+from hcc_datasets.labelling.corrections import short_key_of
 from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.labelling.scores import score
 from hcc_datasets.model.configuration_hcc import FORMAT_VERSION
@@ -78,7 +79,7 @@ class Adapter:
             scores["test, before"] = scores_of(judge(self.start, test, self.cache), earlier, risk)
             scores["test, after"] = scores_of(judge(model, test, self.cache), calibration, risk)
         adapted = {"risk": risk, "scores": scores, "groups": sorted({each.group for each in unseen})}
-        model.config.calibration = calibration | {"adapted": adapted} | _provenance(rows)
+        model.config.calibration = calibration | {"adapted": adapted} | _provenance(earlier, rows)
         model.config.format_version, model.card = FORMAT_VERSION, None
         return model
 
@@ -90,7 +91,7 @@ class Adapter:
             replace(split, training=[]), fitted, self.recipe, cache_folder=cache.folder, device=cache.device
         )
         calibration = model.config.calibration or {}
-        calibration |= _provenance(split.training, rows)
+        calibration |= _provenance(earlier, split.training, rows)
         risk = default_risk(calibration["curve"])
         scores = {
             "before": scores_of(judge(self.start, rows, cache), earlier, risk),
@@ -160,9 +161,12 @@ def _log_odds(logits: Tensor) -> Tensor:
     return (concluded + _NEGLIGIBLE).log() - (1 - concluded + _NEGLIGIBLE).log()
 
 
-def _provenance(trained: Sequence[LabelledTrace], others: Sequence[LabelledTrace] = ()) -> dict[str, Any]:
+def _provenance(
+    start: Mapping[str, Any], trained: Sequence[LabelledTrace], others: Sequence[LabelledTrace] = ()
+) -> dict[str, Any]:
     editors = {str(row.fields["editor"]) for row in (*trained, *others) if "editor" in row.fields}
-    return {"trained_on": {"rows": len(trained), "from_a_cutter": True}, "editors": sorted(editors)}
+    traces = sorted({*start.get("trained_on", {}).get("traces", ()), *(short_key_of(row.trace) for row in trained)})
+    return {"trained_on": {"rows": len(trained), "from_a_cutter": True, "traces": traces}, "editors": sorted(editors)}
 
 
 def with_rows(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:
@@ -195,8 +199,8 @@ def warnings_about(change: Mapping[str, Any]) -> list[str]:
         notes.append("The adapted cutter's risk is not measured. `hcc audit --labels` does that, on other traces.")
         if not LONG_GROUPS.intersection(change["groups"]):
             notes.append(
-                "No label is of a long trace. If your labels end later than the cutter's cuts, it may now remove far less "
-                "from long traces. Label some, or keep the earlier cutter for them."
+                "No label is of a long trace. If your labels end later than the cutter's cuts, it may now remove "
+                "far less from long traces. Label some, or keep the earlier cutter for them."
             )
     return notes
 
