@@ -138,6 +138,8 @@ class DataFile:
         """A file's metadata does not show how large its rows are, so they are read a few at a time."""
         with self.open() as file:
             if self.format == "parquet":
+                # Arrow keeps the memory of an earlier pass, which for a file with huge pages would double the peak.
+                pa.default_memory_pool().release_unused()
                 parquet = pq.ParquetFile(file, metadata=footer, buffer_size=_BLOCK_BYTES, pre_buffer=False)
                 yield from parquet.iter_batches(_ROWS_AT_ONCE, row_groups, use_threads=False)
                 return
