@@ -190,7 +190,7 @@ def train(
     if split.calibration:
         _report_training(model.config.calibration or {})
     if adapted:
-        _print_scores(change["scores"], f"At a risk of {change['risk']}. No trace is scored by a cutter that saw it.")
+        _print_scores(change["scores"], f"At a risk of {change['risk']}, on traces that were not trained on.")
     typer.echo(_SCORES_EXPLAINED)
     if adapted:
         flags.warn(warnings_about(change))

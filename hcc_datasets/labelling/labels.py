@@ -51,7 +51,7 @@ class LabelledTrace:
         return (
             f"the model {self.fields['editor']}"
             if self.fields.get("editor")
-            else str(self.fields.get("labeller") or "the user")
+            else str(self.fields.get("labeller") or "the corpus owner")
         )
 
     @property
