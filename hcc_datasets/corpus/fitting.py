@@ -14,7 +14,7 @@ from hcc_datasets.layouts.chats import parse_json
 from hcc_datasets.layouts.conversation import Turn, conversation_of, with_inline_reasoning
 from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.layouts.rewriting import Edit, rewrite
-from hcc_datasets.rows import Row, is_list
+from hcc_datasets.rows import Row
 from hcc_datasets.traces.delimiters import Parts, find_parts
 from hcc_datasets.traces.endings import Endings
 from hcc_datasets.traces.status import UNREADABLE, Status
@@ -83,7 +83,7 @@ def _tools_of(row: Row) -> list[Any] | None:
     """Return the tool definitions that trl would pass to the chat template."""
     tools = row.get("tools")
     tools = parse_json(tools) if isinstance(tools, str) else tools
-    return [dict(tool) for tool in tools if isinstance(tool, Mapping)] or None if is_list(tools) else None
+    return [tool for tool in tools if isinstance(tool, dict)] if isinstance(tools, list) and tools else None
 
 
 def fit_row(
