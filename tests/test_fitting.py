@@ -9,7 +9,7 @@ from datasets import Dataset, load_dataset
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hcc_datasets import HCCError, clean_dataset
+from hcc_datasets import Cleaner, HCCError, clean_dataset
 
 CHECK = "\n\nLet me check that {} bags give {} dollars. The other {} give {}, so the sum is 42."
 LONGER = WHOLE + "".join(CHECK.format(n, 3 * n, 14 - n, 42 - 3 * n) for n in (2, 5, 8, 11))
@@ -21,12 +21,13 @@ def length(tokenizer, messages):
     return len(tokenizer(tokenizer.apply_chat_template(messages, tokenize=False))["input_ids"])
 
 
-def fitted(rows, tokenizer, max_length, **options):
-    ds = Dataset.from_list(rows)
-    return clean_dataset(ds, tokenizer=tokenizer, max_length=max_length, record_column="r", **options).to_list()
+def fitted(rows, tokenizer, max_length):
+    """This bypasses `map`, which takes half a second to hash a tokenizer."""
+    results = Cleaner(tokenizer=tokenizer, max_length=max_length).clean(rows)
+    return [{**row, **result.changed, "r": result.record} for row, result in zip(rows, results, strict=True)]
 
 
-@settings(max_examples=15)
+@settings(max_examples=40)
 @given(slack=st.integers(-5, 260))
 def test_a_row_fits_with_as_much_kept_as_there_is_room_for(tokenizer, slack):
     shortest, whole = (length(tokenizer, chat(think(text))) for text in (KEPT, LONGER))
@@ -54,7 +55,7 @@ def test_any_layout(tokenizer, name):
     row = CORPORA[name].make(LONGER)
     [untouched], [rescued] = (fitted([row], tokenizer, limit) for limit in (5000, 330))
     assert untouched.pop("r")["fit"] == "fits"
-    assert untouched == Dataset.from_list([row])[0]
+    assert untouched == row
     assert rescued["r"]["fit"] == "rescued"
 
 
@@ -93,6 +94,11 @@ def test_the_command_counts_all_three(hcc, tokenizer, tmp_path, drops):
     context = json.loads((tmp_path / "audit/summary.json").read_text())["context"]
     assert (context["fit_before"]["value"], context["fit_after"]["value"]) == (0.25, 0.5)
     assert "Fitting the context" in (tmp_path / "audit/report.html").read_text()
+
+
+def test_dropping_in_memory(tokenizer):
+    ds = Dataset.from_list([{"messages": chat(think(text))} for text in (PADDED, KEPT)])
+    assert clean_dataset(ds, tokenizer=tokenizer, max_length=300, drop_too_long=True).to_list() == ds.to_list()[1:]
 
 
 def test_refusals(tokenizer):
