@@ -26,6 +26,9 @@ def test_moved_cuts_are_learned_and_other_traces_are_cut_as_before(hcc, samples,
     before, after = (sum(each.removed_tokens for each in cutting(others)) for cutting in (cut, adapted.cut))
     assert after >= 0.8 * before > 0
     assert adapted.cut(OPEN_ENDED).status == cut(OPEN_ENDED).status == "open_ended"
+    shipped = HCCCutter().model
+    assert not adapted.model.other_heads[1].cut_head.weight.equal(shipped.other_heads[1].cut_head.weight)
+    assert adapted.config.calibration["open_ended"] == shipped.config.calibration["open_ended"]
 
     with pytest.raises(SystemExit, match="8 labels are of traces that this cutter was adapted to"):
         hcc("audit", "labels.jsonl", "--output", "audit", "--cutter", "mine", "--labels", "labels.jsonl")
