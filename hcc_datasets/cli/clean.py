@@ -208,7 +208,8 @@ def clean(
 
     worker = Worker.of(rank, world_size, num_proc)
     earlier = Folder.open_finished(reuse) if reuse else None
-    own_risk, editor = read_own_risk(risk_from) if risk_from else None, None
+    own_risk = read_own_risk(risk_from) if risk_from else None
+    editor = None
     if server and model:
         if worker.world_size > 1:
             raise HCCError(

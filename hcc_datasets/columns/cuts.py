@@ -72,6 +72,11 @@ class Cut:
         """Whether the cutter chose where this row ends. False for a row that is passed through, even after scoring."""
         return not np.isnan(self.confidence)
 
+    def last_kept(self, trace: Trace) -> int:
+        """Return the index of the sentence at which the kept reasoning of `trace` ends."""
+        ends = [end for _, end in trace.sentences]
+        return ends.index(self.cut_end) if self.cut_end >= 0 else len(ends) - 1
+
     @classmethod
     def left_alone(cls, status: Status, response: object) -> "Cut":
         return cls(status.value, response)

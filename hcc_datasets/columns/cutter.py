@@ -162,6 +162,11 @@ class HCCCutter:
         return FEATURES.copy()
 
     @property
+    def is_adapted(self) -> bool:
+        """Whether it was adapted to other labels and kept its thresholds, so that its risk is not measured."""
+        return "adapted" in (self.config.calibration or {})
+
+    @property
     def longest_calibrated(self) -> float:
         """The length in characters of the longest calibration trace. The risk is not measured for longer ones."""
         return (self.config.calibration or {}).get("longest_characters", math.inf)

@@ -17,7 +17,7 @@ def measured_risks(cutter: HCCCutter) -> GroupRisks:
     without groups, and for an adapted one, whose curves were measured before it was adapted.
     """
     calibration = cutter.config.calibration or {}
-    if "groups" not in calibration or "adapted" in calibration or cutter.decision != "risk":
+    if "groups" not in calibration or cutter.is_adapted or cutter.decision != "risk":
         return {}
     return {
         name: {

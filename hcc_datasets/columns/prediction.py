@@ -34,6 +34,6 @@ def expected_loss(prediction: Prediction, cut: Cut, trace: Trace) -> float:
     A late cut loses the tokens that it keeps after the conclusion. An early one spoils the whole trace.
     """
     ends, probabilities = prediction.token_counts.cumsum(), prediction.probabilities
-    last_kept = [end for _, end in trace.sentences].index(cut.cut_end) if cut.cut_end >= 0 else len(ends) - 1
+    last_kept = cut.last_kept(trace)
     wasted = probabilities[: last_kept + 1] @ (ends[last_kept] - ends[: last_kept + 1])
     return float(wasted + probabilities[last_kept + 1 :].sum() * ends[-1])

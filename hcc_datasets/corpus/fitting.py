@@ -105,9 +105,7 @@ def fit_row(
     if fits({}):
         return cut_at({}, Status.FITS), FITS if any(lengths.values()) else ""
     candidates = {
-        each.key: Candidate(
-            Endings(each.trace, cut.cut_probs), [end for _, end in each.trace.sentences].index(cut.cut_end)
-        )
+        each.key: Candidate(Endings(each.trace, cut.cut_probs), cut.last_kept(each.trace))
         for each, cut in pairs
         if cut.deleted and isinstance(each.trace, Trace)
     }

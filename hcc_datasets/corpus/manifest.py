@@ -164,7 +164,7 @@ def _describe_cutter(cutter: HCCCutter, name: str | None) -> dict[str, Any]:
     """
     name, found = public_name(name), cutter.stored.digest()
     is_another = name in (None, *PRESETS) and found != LazyCutter(name).digest()
-    adapted = {"adapted": True} if "adapted" in (cutter.config.calibration or {}) else {}
+    adapted = {"adapted": True} if cutter.is_adapted else {}
     return {"name": f"./{CUTTER}" if is_another else name, "digest": found, **adapted}
 
 

@@ -23,6 +23,12 @@ RISKS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
 _Z = 1.959964
 
 
+def risks_to_try(cutter: HCCCutter) -> list[float]:
+    """Return the usual risk settings and the cutter's own, lowest first, as far as its calibration supports them."""
+    lowest = decisions.lowest_risk((cutter.config.calibration or {}).get("curve", ()))
+    return [risk for risk in sorted({*RISKS, cutter.risk}) if risk >= lowest]
+
+
 def measure_risk(labels: Sequence[LabelledTrace], cutter: HCCCutter, wanted: float) -> dict[str, Any]:
     """Score the cutter on `labels`, which must be of a random sample.
 
@@ -45,8 +51,8 @@ def measure_risk(labels: Sequence[LabelledTrace], cutter: HCCCutter, wanted: flo
         count = int(early.sum())
         return {"premature_rows": count, "premature": share(count, len(kept)), "recovered": ratio(removed, removable)}
 
-    curve, passing = (cutter.config.calibration or {}).get("curve", ()), []
-    for risk in (risk for risk in sorted({*RISKS, cutter.risk}) if risk >= decisions.lowest_risk(curve)):
+    passing = []
+    for risk in risks_to_try(cutter):
         found = scores(risk)
         if found["premature"].high > wanted:
             break

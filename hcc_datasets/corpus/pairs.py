@@ -19,6 +19,7 @@ from hcc_datasets.columns.cutter import as_cutter
 from hcc_datasets.corpus import cards
 from hcc_datasets.corpus.folder import check_loadable
 from hcc_datasets.corpus.pool import in_order
+from hcc_datasets.corpus.shards import Worker
 from hcc_datasets.digests import file_digest
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat
@@ -104,7 +105,8 @@ class Pairer:
         return {name: [pair[name] for pair in pairs] for name in _COLUMNS}
 
     def pairs(self, rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
-        layout, exchanges = self.cutter.columns.detect(rows), self.cutter.columns.read(rows)
+        layout = self.cutter.columns.detect(rows)
+        exchanges = [layout.main(row, self.cutter.columns.trace_index) for row in rows]
         for row, exchange, (trace, prediction, cut) in zip(
             rows, exchanges, self.cutter.cut_each(rows, exchanges), strict=True
         ):
@@ -115,12 +117,9 @@ class Pairer:
                 continue
             early = _too_early(trace, prediction) if self.too_early else []
             prompt = turns_before(layout, row, exchange) if self.conversational else trace.question
+            chosen = self._response(exchange, cut.deleted)
             for rejected in [(), early] if early else [()]:
-                yield {
-                    "prompt": prompt,
-                    "chosen": self._response(exchange, cut.deleted),
-                    "rejected": self._response(exchange, rejected),
-                }
+                yield {"prompt": prompt, "chosen": chosen, "rejected": self._response(exchange, rejected)}
 
     def _response(self, exchange: Exchange, deleted: Sequence[Span]) -> Any:
         start = exchange.within.start if exchange.within else 0
@@ -157,7 +156,7 @@ def write_pairs(rows: Iterator[Row], pairer: Pairer, output: Path, say: Callable
     tasks = ((batch,) for batch in chain([sample], batches))
     with atomically(path) as file, pq.ParquetWriter(file, schema) as writer:
         for read, pairs in tqdm(
-            in_order(partial(_counted, pairer), tasks, None if pairer.cutter.runs_in_numpy else 1),
+            in_order(partial(_counted, pairer), tasks, Worker().processes_for(pairer.cutter)),
             desc="Pairing",
             unit="batch",
         ):

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets.utils import tqdm
 
+from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.corpus.cleaner import Cleaner
 from hcc_datasets.corpus.folder import Folder
 from hcc_datasets.corpus.pool import in_order
@@ -49,9 +50,9 @@ class Worker:
             raise HCCError("Give --rank and --world-size together, with ranks from 0 to the world size minus one.")
         return cls(rank or 0, world_size or 1, int(local_rank or rank or 0), processes)
 
-    def processes_for(self, cleaner: Cleaner) -> int | None:
+    def processes_for(self, cutter: HCCCutter) -> int | None:
         """A cutter that runs in torch uses the cores or the GPU by itself."""
-        return self.processes or (None if cleaner.cutter.runs_in_numpy else 1)
+        return self.processes or (None if cutter.runs_in_numpy else 1)
 
     def share(self, folder: Folder) -> list[Shard]:
         return folder.shards[self.rank :: self.world_size]
@@ -85,7 +86,7 @@ def clean_shards(corpus: Corpus, cleaner: Cleaner, folder: Folder, worker: Worke
             progress.add(records)
             yield rows, records
 
-    processes = worker.processes_for(cleaner)
+    processes = worker.processes_for(cleaner.cutter)
     results = in_order(partial(_clean_batch, cleaner, worker.device_rank), _batches(corpus, left, earlier), processes)
     with progress.bar, closing(results):
         for shard in left:

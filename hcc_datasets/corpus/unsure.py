@@ -47,7 +47,7 @@ def least_sure(corpus: Corpus, cleaner: Cleaner, settings: Settings, worker: Wor
     work = partial(_doubts, _reading_everything(cleaner), settings.editor_passed_over, cleaner.triage.programming)
     doubts: dict[str, Doubt] = {}
     with tqdm(desc="Finding the unsure rows", total=sum(corpus.sizes.values()), unit="row", smoothing=0) as bar:
-        for rows, found in in_order(work, batches, worker.processes_for(cleaner)):
+        for rows, found in in_order(work, batches, worker.processes_for(cleaner.cutter)):
             bar.update(rows)
             for doubt in found:
                 doubts.setdefault(doubt.key, doubt)
@@ -61,7 +61,7 @@ def ask_editor(
     editor: Editor, doubts: Sequence[Doubt], corpus: Corpus, cleaner: Cleaner, output: Path
 ) -> tuple[dict[str, Correction], dict[str, Any]]:
     """Return the editor's cuts, and its summary. Its labels are kept in `output`, so none is paid for twice."""
-    examples = map(Example.of, _traces_of(doubts, corpus, _reading_everything(cleaner)))
+    examples = map(Example.of, _traces_of(doubts, corpus, cleaner))
     summary = editor.label(examples, output, may_fail=True, total=len(doubts), queue="unsure")
     rows = (row for row in labels_in(output / LABELS) if isinstance(row, LabelledTrace))
     corrections = (correction_of(row.trace, row.last_kept, BY_EDITOR) for row in rows)

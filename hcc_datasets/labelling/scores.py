@@ -48,14 +48,13 @@ def score(rulers: Sequence[Ruler], last_kept: Sequence[int]) -> dict[str, float]
     `on_target` (not premature, and at most NEAR characters after the label). `recovered` is the share of the removable
     text that is removed, where a premature cut counts as removing nothing.
     """
-    cut, earliest, ideal, end = np.array(
-        [(r.ends[kept], r.earliest, r.ideal, r.ends[-1]) for r, kept in zip(rulers, last_kept, strict=True)]
-    ).T
-    safe = cut >= earliest - SLACK
+    pairs = list(zip(rulers, last_kept, strict=True))
+    early, removed, removable = np.array([ruler.outcome(kept) for ruler, kept in pairs]).T
+    cut, earliest, ideal = np.array([(ruler.ends[kept], ruler.earliest, ruler.ideal) for ruler, kept in pairs]).T
     shares = {
-        "premature": (~safe).mean(),
+        "premature": early.mean(),
         "severe": (cut < earliest - NEAR).mean(),
-        "recovered": (end - np.maximum(cut, ideal))[safe].sum() / max(1, (end - ideal).sum()),
-        "on_target": (safe & (cut <= ideal + NEAR)).mean(),
+        "recovered": removed.sum() / max(1, removable.sum()),
+        "on_target": ((early == 0) & (cut <= ideal + NEAR)).mean(),
     }
     return {name: round(float(share), 4) for name, share in shares.items()}

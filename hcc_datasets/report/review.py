@@ -33,7 +33,8 @@ def queues(cases: Sequence[Case], cutter: HCCCutter) -> dict[str, list[Case]]:
 
 def review_data(cases: Sequence[Case], cutter: HCCCutter) -> dict[str, Any]:
     queued = queues(cases, cutter)
-    traces = {case.name: _for_review(case) for queue in queued.values() for case in queue}
+    in_either = {case.name: case for queue in queued.values() for case in queue}
+    traces = {name: _for_review(case) for name, case in in_either.items()}
     ids = (f"{name} {each['id']} {each['cut']}" for name, each in traces.items())
     return {
         "storage": f"hcc-review-{digest_of([cutter.stored.digest(), *ids])}",
@@ -48,14 +49,13 @@ def _doubt(case: Case) -> float:
 
 def _for_review(case: Case) -> dict[str, Any]:
     trace = cast(Trace, case.found.trace)
-    example, ends = Example.of(trace), [end for _, end in trace.sentences]
+    example, cut = Example.of(trace), case.cut.last_kept(trace)
     shift = example.response.index(trace.reasoning) - trace.sentences[0].start
-    cut = ends.index(case.cut.cut_end) if case.cut.cut_end >= 0 else len(ends) - 1
     inked = np.cumsum([ink(text) for text in trace.texts])
     return {
         "id": example.id,
         "row": {"format_version": FORMAT_VERSION, "question": example.question, "response": example.response},
-        "ends": [end + shift for end in ends],
+        "ends": [end + shift for _, end in trace.sentences],
         "cut": cut,
         # A label on this sentence or a later one makes the cutter's cut too early.
         "provesEarly": int(np.searchsorted(inked, inked[cut] + SLACK, side="right")),

@@ -7,12 +7,11 @@ from typing import Any
 from hcc_datasets.columns.cutter import HCCCutter
 from hcc_datasets.columns.measured_risk import measured_risks
 from hcc_datasets.columns.workers import usable_cores
-from hcc_datasets.corpus.own_risk import RISKS
+from hcc_datasets.corpus.own_risk import risks_to_try
 from hcc_datasets.corpus.pool import MOST_PROCESSES
 from hcc_datasets.diagnostics.statistics import contrast
 from hcc_datasets.intervals import ratio, share
 from hcc_datasets.report.survey import Case, Survey
-from hcc_datasets.torchless import decisions
 from hcc_datasets.traces.trace import Trace
 
 _MOST_GROUPS = 20
@@ -31,7 +30,7 @@ def summarise(survey: Survey, cutter: HCCCutter) -> dict[str, Any]:
         "notes": survey.notes,
         **_rates(survey.cases),
         "readable_text_share": _characters(read) / max(1, _characters(survey.cases)),
-        "cutter_is_adapted": "adapted" in (cutter.config.calibration or {}),
+        "cutter_is_adapted": cutter.is_adapted,
         "statuses": dict(Counter(case.cut.status for case in survey.cases).most_common()),
         "past_calibration": sum(length > cutter.longest_calibrated for length in lengths),
         "risk_groups": dict(Counter(case.cut.risk_group for case in read if case.cut.risk_group)),
@@ -65,13 +64,11 @@ def _rates(cases: list[Case]) -> dict[str, Any]:
 
 
 def _saved_by_risk(read: list[Case], cutter: HCCCutter) -> list[dict[str, Any]]:
-    curve = (cutter.config.calibration or {}).get("curve", [])
     pairs = [(c.found.trace, c.prediction) for c in read if isinstance(c.found.trace, Trace) and c.prediction]
     found = []
-    for risk in sorted({*RISKS, cutter.risk}):
-        if read and risk >= decisions.lowest_risk(curve):
-            removed = [cutter.decide(trace, prediction, risk=risk).removed_tokens for trace, prediction in pairs]
-            found.append({"risk": risk, "saved": ratio(removed, [case.tokens for case in read])})
+    for risk in risks_to_try(cutter) if read else ():
+        removed = [cutter.decide(trace, prediction, risk=risk).removed_tokens for trace, prediction in pairs]
+        found.append({"risk": risk, "saved": ratio(removed, [case.tokens for case in read])})
     return found
 
 

@@ -29,7 +29,7 @@ from hcc_datasets.training.anchors import anchor_traces
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import Judged, cross_fit
 from hcc_datasets.training.recipes import CutterRecipe
-from hcc_datasets.training.run import judge, train_cutter
+from hcc_datasets.training.run import editors_of, judge, train_cutter
 from hcc_datasets.training.splits import Split
 from hcc_datasets.training.tensors import TrainingItem, build_items, collate, feature_tensor
 
@@ -164,9 +164,9 @@ def _log_odds(logits: Tensor) -> Tensor:
 def _provenance(
     start: Mapping[str, Any], trained: Sequence[LabelledTrace], others: Sequence[LabelledTrace] = ()
 ) -> dict[str, Any]:
-    editors = {str(row.fields["editor"]) for row in (*trained, *others) if "editor" in row.fields}
+    editors = editors_of([*trained, *others])
     traces = sorted({*start.get("trained_on", {}).get("traces", ()), *(short_key_of(row.trace) for row in trained)})
-    return {"trained_on": {"rows": len(trained), "from_a_cutter": True, "traces": traces}, "editors": sorted(editors)}
+    return {"trained_on": {"rows": len(trained), "from_a_cutter": True, "traces": traces}, "editors": editors}
 
 
 def with_rows(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:

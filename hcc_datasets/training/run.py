@@ -91,10 +91,12 @@ def train_cutter(
     if split.test:
         calibration["test"] = held_out_scores(judge(model, split.test, cache), calibration)
     calibration["trained_on"] = {"rows": len(split.training), "from_a_cutter": isinstance(start, HCCModel)}
-    calibration["editors"] = sorted(
-        {str(row.fields["editor"]) for row in split.training + split.calibration if "editor" in row.fields}
-    )
+    calibration["editors"] = editors_of(split.training + split.calibration)
     return model
+
+
+def editors_of(rows: Sequence[LabelledTrace]) -> list[str]:
+    return sorted({str(row.fields["editor"]) for row in rows if "editor" in row.fields})
 
 
 def judge(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[Judged]:
