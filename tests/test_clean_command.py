@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -21,6 +20,18 @@ from hcc_datasets.columns.workers import usable_cores
 pytestmark = pytest.mark.slow
 
 ROWS = numbered(23)
+# The third shard's rows are in place by then, but not its records.
+KILLED_IN_THE_THIRD_SHARD = """
+import os, signal, sys
+from hcc_datasets import cli
+
+def kill(event, arguments):
+    if event == "os.rename" and "records/train-00002" in str(arguments[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(kill)
+cli.main()
+"""
 
 
 @pytest.fixture
@@ -72,19 +83,18 @@ def test_splits_and_types_are_the_sources(hcc, tiny_cutter, expected):
 
 
 def test_a_killed_run_goes_on_and_ends_with_the_same_corpus(hcc, command, tmp_path, tiny_cutter):
-    rows = numbered(150)
+    rows = numbered(40)
     (tmp_path / "in.jsonl").write_text(jsonl(rows))
-    with subprocess.Popen([sys.executable, "-m", "hcc_datasets", *command], stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and len(list(tmp_path.glob("out/data/*.parquet"))) < 2:
-            time.sleep(0.005)
-        process.kill()
+    process = subprocess.run([sys.executable, "-c", KILLED_IN_THE_THIRD_SHARD, *command], check=False, timeout=300)
     assert process.returncode == -signal.SIGKILL
     with pytest.raises(FileNotFoundError, match="UNFINISHED"):
         load_dataset("out")
     with pytest.raises(SystemExit, match="has not finished"):
         hcc("clean", "out", "--output", "again")
-    done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/data/*.parquet")}
-    assert f"{len(done)} of 30 shards are done already" in hcc(*command)
+    assert len(list(tmp_path.glob("out/data/*.parquet"))) == 3
+    done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/[!.]*/train-0000[01]-*.parquet")}
+    assert len(done) == 4
+    assert "2 of 8 shards are done already" in hcc(*command)
     assert done == {path: path.stat().st_mtime_ns for path in done}
     assert loaded("out") == clean_dataset(Dataset.from_list(rows), tiny_cutter).to_list()
     assert not list(tmp_path.glob("out/**/.*.partial"))

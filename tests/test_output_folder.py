@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,35 @@ def test_whatever_is_damaged_or_deleted_is_restored(hcc, tmp_path):
         (out / name).unlink()
     assert "3 of 3 shards are done" in hcc(*COMMAND)
     assert contents(out) == {**whole, "README.md": whole["README.md"].removesuffix(b"My own words.\n")}
+
+
+def test_a_run_that_is_killed_after_any_change_to_the_folder_ends_the_same(hcc, tmp_path, monkeypatch):
+    out, moments = tmp_path / "out", {}
+
+    def copying_the_folder(change):
+        def changed(path, *arguments, **options):
+            result = change(path, *arguments, **options)
+            if out.exists() and (state := tuple(sorted(contents(out).items()))) not in moments:
+                moments[state] = shutil.copytree(out, tmp_path / f"moment-{len(moments)}")
+            return result
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "unlink"):
+            patch.setattr(Path, name, copying_the_folder(getattr(Path, name)))
+        hcc(*COMMAND)
+    whole, rows = contents(out), load_dataset("out", split="train").to_list()
+    assert len(moments) > 10
+    for moment in moments.values():
+        shutil.rmtree(out)
+        moment.rename(out)
+        if list(out.glob("data/*")):
+            with suppress(FileNotFoundError):
+                assert load_dataset("out", split="train").to_list() == rows
+        hcc(*COMMAND)
+        assert contents(out) == whole
+        assert not list(out.rglob("*.partial"))
 
 
 def test_a_source_that_is_rewritten_during_the_run(hcc, tmp_path, monkeypatch):
