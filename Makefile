@@ -37,13 +37,13 @@ quick: $(INSTALLED)
 # tests of students are left out.
 OLDEST := .venv/oldest
 $(OLDEST)/.installed: $(INSTALLED)
-	$(BIN)/pip install --quiet uv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
 	rm -rf $(OLDEST)
 	$(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet --no-compile --no-deps --constraint constraints.txt torch
-	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) --resolution lowest-direct \
+	$(BIN)/uv pip install --quiet --system-certs --python $(OLDEST) --resolution lowest-direct \
 		--editable ".[server,train]" $$(grep ^torch== constraints.txt)
-	$(BIN)/uv pip install --quiet --native-tls --python $(OLDEST) hypothesis markdown-it-py playwright psutil pytest pytest-xdist
+	$(BIN)/uv pip install --quiet --system-certs --python $(OLDEST) hypothesis markdown-it-py playwright psutil pytest pytest-xdist
 	touch $@
 
 oldest: $(OLDEST)/.installed
