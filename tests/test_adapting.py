@@ -2,9 +2,18 @@
 
 import pytest
 from corpora import OPEN_ENDED, QUESTION, WHOLE, jsonl, numbered, think
+from transformers import AutoModel
 
-from hcc_datasets import HCCCutter, cut
+from hcc_datasets import HCCCutter, cut, hcc_cut
 from hcc_datasets.training import adapt
+
+UNBOXED = {"question": QUESTION, "response": f"<think>\n{WHOLE}\n</think>\n\nThe answer is 42."}
+CHECKS = "".join(f"\n\nLet me check with {n} more: {42 + n} less {n} gives 42 again." for n in range(300))
+OTHER_GROUPS = [UNBOXED, {"question": QUESTION, "response": think(WHOLE + CHECKS)}]
+
+
+def cuts(cutter, rows):
+    return [(each.status, each.cut_end, pytest.approx(each.confidence, abs=1e-4)) for each in cutter.cut(rows)]
 
 
 def moved(rows):
@@ -20,11 +29,19 @@ def test_moved_cuts_are_learned_and_other_traces_are_cut_as_before(hcc, samples,
     adapted = HCCCutter(tmp_path / "mine")
     scores = adapted.config.calibration["adapted"]["scores"]
     assert (scores["before"]["premature"], scores["after"]["premature"]) == (1, 0)
-    assert ("is worse" in said, "risk is not measured" in said, "No label is of a long" in said) == (False, True, True)
+    assert ("is worse" in said, "risk is not measured" in said, "one boxed value" in said) == (False, True, True)
     assert adapted.cut(unseen).response == think(WHOLE.partition("\n\nAlternatively")[0].replace("84", "8"))
     others = [row for row in samples if row["question"] != QUESTION]
     before, after = (sum(each.removed_tokens for each in cutting(others)) for cutting in (cut, adapted.cut))
     assert after >= 0.8 * before > 0
+    assert adapted.config.adapted_groups == [["short_boxed"]]
+    saved = AutoModel.from_pretrained(tmp_path / "mine")
+    assert cuts(adapted, OTHER_GROUPS) == cuts(saved, OTHER_GROUPS) == cuts(hcc_cut, OTHER_GROUPS)
+    mixed = [OTHER_GROUPS[0], unseen, OTHER_GROUPS[1]]
+    with monkeypatch.context() as patch:
+        patch.setattr(HCCCutter, "runs_in_numpy", False)
+        in_torch = cuts(HCCCutter(saved), mixed)
+    assert in_torch == cuts(adapted, mixed)
     assert adapted.cut(OPEN_ENDED).status == cut(OPEN_ENDED).status == "open_ended"
     shipped = HCCCutter().model
     assert not adapted.model.other_heads[1].cut_head.weight.equal(shipped.other_heads[1].cut_head.weight)
@@ -34,6 +51,28 @@ def test_moved_cuts_are_learned_and_other_traces_are_cut_as_before(hcc, samples,
         hcc("audit", "labels.jsonl", "--output", "audit", "--cutter", "mine", "--labels", "labels.jsonl")
     hcc("clean", "labels.jsonl", "--output", "out", "--cutter", "mine")
     assert "does not bound how many" in (tmp_path / "out/README.md").read_text()
+
+
+@pytest.mark.slow
+def test_adapting_again_keeps_what_was_learned_about_other_groups(hcc, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapt, "FOLDS", 1)
+    [boxed] = numbered(1)
+    for row, start, name in ((boxed, "shipped", "first"), (UNBOXED, "first", "second")):
+        (tmp_path / "labels.jsonl").write_text(jsonl(moved([row])))
+        hcc("train", "labels.jsonl", "--from", start, "--output", name)
+    first, second = HCCCutter("first"), HCCCutter("second")
+    assert second.config.adapted_groups == [["short_unboxed"], ["short_boxed"]]
+    assert cuts(second, [boxed, OTHER_GROUPS[1]]) == cuts(first, [boxed]) + cuts(hcc_cut, OTHER_GROUPS[1:])
+    assert [each.cut_end for each in second.cut([boxed, UNBOXED])] == [r["cut_end"] for r in moved([boxed, UNBOXED])]
+
+
+@pytest.mark.slow
+def test_labels_that_only_accept_the_cuts_change_no_cut(hcc, tmp_path):
+    rows = [*numbered(3), *OTHER_GROUPS]
+    labels = [{**row, "cut_end": each.cut_end} for row, each in zip(rows, cut(rows), strict=True)]
+    (tmp_path / "labels.jsonl").write_text(jsonl(labels))
+    assert "nothing to learn" in hcc("train", "labels.jsonl", "--from", "shipped", "--output", "mine")
+    assert cuts(HCCCutter("mine"), rows) == cuts(hcc_cut, rows)
 
 
 def test_a_worse_result_is_named():

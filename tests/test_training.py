@@ -205,7 +205,7 @@ def test_fine_tuning_and_recalibrating_an_existing_cutter(hcc, tiny_cutter, tmp_
     assert hcc("train", labels, "--output", tmp_path / "tuned", "--calibration", others, *common) == 0
     old, dial, tuned = (HCCCutter(path).model for path in (tiny_cutter, tmp_path / "dial", tmp_path / "tuned"))
     assert (dial.config.calibration["rows"], tuned.config.calibration["rows"]) == (100, 20)
-    assert {(m.config.format_version, m.config.calibration["rule"]) for m in (dial, tuned)} == {(3, "worth_the_risk")}
+    assert {(m.config.format_version, m.config.calibration["rule"]) for m in (dial, tuned)} == {(4, "worth_the_risk")}
     assert dial.cut_head.weight.equal(old.cut_head.weight)
     assert 0 < (tuned.cut_head.weight - old.cut_head.weight).abs().max() < 0.05
     assert "fine-tuned from another cutter on 80 traces" in tuned.card

@@ -144,7 +144,7 @@ def train(
     from hcc_datasets.columns.loading import load_cutter
     from hcc_datasets.model.decision import RULE
     from hcc_datasets.model.devices import check_device, pick_device
-    from hcc_datasets.training.adapt import Adapter, warnings_about
+    from hcc_datasets.training.adapt import Adapter, describe_groups, warnings_about
     from hcc_datasets.training.cache import StateCache, default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.run import make_config, train_cutter
@@ -193,6 +193,8 @@ def train(
         _print_scores(change["scores"], f"At a risk of {change['risk']}, on traces that were not trained on.")
     typer.echo(_SCORES_EXPLAINED)
     if adapted:
+        if change.get("groups"):
+            typer.echo(describe_groups(change["groups"]))
         flags.warn(warnings_about(change))
     typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
 

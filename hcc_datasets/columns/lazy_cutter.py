@@ -118,7 +118,7 @@ def _shipped() -> SimpleNamespace:
     del fields["model_type"]
     settings, slots = json.dumps(fields, sort_keys=True), sum(name.startswith("word_") for name in fields["cues"])
     return SimpleNamespace(
-        config=SimpleNamespace(**fields, reads_states=False, word_slots=slots),
+        config=SimpleNamespace(**fields, adapted_groups=[], reads_states=False, word_slots=slots),
         settings=settings,
         weights=weights,
         arrays=safetensors.numpy.load(weights),

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from hcc_datasets.torchless import decisions
 
 Weights = Mapping[str, np.ndarray]
+_EARLIER = "earlier."
 # Layers that treat each sentence alone take this many at once, which keeps their values in the processor's cache.
 _ROWS = 512
 # The error function's approximation 7.1.26 in Abramowitz and Stegun, which is within 1.5e-7.
@@ -24,7 +25,11 @@ _THREADS = ThreadpoolController()
 
 
 class NumpyHead:
-    def __init__(self, weights: Weights, temperature: float) -> None:
+    def __init__(self, weights: Weights, temperature: float, version: int = 0) -> None:
+        """`version` is an index into `HCCModel.versions()`."""
+        weights = {
+            name.replace(_EARLIER, ""): each for name, each in weights.items() if name.count(_EARLIER) == version
+        }
         prefixes = [name.removesuffix("start_state") for name in sorted(weights) if name.endswith("start_state")]
         own = [name for name in weights if not name.startswith("other_heads.")]
         self.heads = [{name: weights[prefix + name] for name in own} for prefix in prefixes]

@@ -8,6 +8,7 @@ import numpy as np
 from hcc_datasets.columns.lazy_cutter import LazyCutter
 from hcc_datasets.columns.numpy_head import NumpyHead
 from hcc_datasets.columns.token_counter import TOKENIZER, TokenCounter
+from hcc_datasets.columns.versions import by_version
 from hcc_datasets.columns.workers import Hardware, start_features
 from hcc_datasets.traces.trace import Trace, in_groups
 
@@ -42,13 +43,20 @@ class NumpyRunner:
         self._counter = TokenCounter(cutter.config.backbone_revision)
 
     def run(self, traces: Iterable[Trace], rank: int | None) -> Iterator[Scores]:
-        config = self.cutter.config
-        head = NumpyHead(self.cutter.arrays(), (config.calibration or {}).get("temperature", 1))
+        config, weights = self.cutter.config, self.cutter.arrays()
+        temperature = (config.calibration or {}).get("temperature", 1)
+        heads = [NumpyHead(weights, temperature, version) for version in range(len(config.adapted_groups) + 1)]
         for group in in_groups(traces, token_budget=_BUDGET):
-            features = list(start_features(group, config.cues, self.text_workers))
-            found = head.estimate([each.values for each in features])
-            for trace, each, (probabilities, open_ended) in zip(group, features, found, strict=True):
-                yield Scores(trace, each.for_every_sentence(probabilities), open_ended, self.count_tokens(trace))
+            yield from self._scores(group, heads)
+
+    def _scores(self, traces: list[Trace], heads: list[NumpyHead]) -> Iterator[Scores]:
+        config = self.cutter.config
+        features = list(start_features(traces, config.cues, self.text_workers))
+        found = by_version(
+            config, traces, lambda version, some: heads[version].estimate([features[index].values for index in some])
+        )
+        for trace, each, (probabilities, open_ended) in zip(traces, features, found, strict=True):
+            yield Scores(trace, each.for_every_sentence(probabilities), open_ended, self.count_tokens(trace))
 
     def count_tokens(self, trace: Trace) -> np.ndarray:
         return self._counter.count(trace.pieces())

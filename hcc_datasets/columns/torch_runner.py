@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from hcc_datasets.columns.runners import Scores
+from hcc_datasets.columns.versions import by_version
 from hcc_datasets.columns.workers import Hardware, spare_cores, start_features
 from hcc_datasets.model.backbone import Backbone, load_tokenizer, no_states
 from hcc_datasets.model.devices import pick_token_budget
@@ -31,7 +32,7 @@ class TorchRunner:
         for group in in_groups(traces, token_budget=backbone.token_budget if backbone else pick_token_budget(device)):
             started, tokenized = start_features(group, model.config.cues, workers), self._tokenize(group)
             states = backbone.states(tokenized) if backbone else [no_states(len(each.counts)) for each in tokenized]
-            found = run_model(model, states, list(started))
+            found = run_model(model, group, states, list(started))
             for trace, judgement, tokens in zip(group, found, tokenized, strict=True):
                 yield Scores(trace, *judgement, tokens.counts)
 
@@ -43,12 +44,16 @@ class TorchRunner:
         return tokenize(load_tokenizer(self.model.config), questions, pieces)
 
 
-def run_model(model: HCCModel, states: Sequence[torch.Tensor], features: Sequence[TextFeatures]) -> list[Judgement]:
+def run_model(
+    model: HCCModel, traces: Sequence[Trace], states: Sequence[torch.Tensor], features: Sequence[TextFeatures]
+) -> list[Judgement]:
     """Return the model's probabilities for every sentence of each trace, with 0 for those inside a loop."""
-    found = model.estimate(
-        [table[torch.from_numpy(each.shown)] for table, each in zip(states, features, strict=True)],
-        [torch.from_numpy(each.values) for each in features],
-    )
+
+    def estimate(version: int, some: list[int]) -> list[Judgement]:
+        shown = [states[index][torch.from_numpy(features[index].shown)] for index in some]
+        return model.estimate(shown, [torch.from_numpy(features[index].values) for index in some], version)
+
+    found = by_version(model.config, traces, estimate)
     return [
         Judgement(each.for_every_sentence(probabilities), open_ended)
         for each, (probabilities, open_ended) in zip(features, found, strict=True)

@@ -91,7 +91,9 @@ def describe(config: Any, *, backbone_is_public: bool) -> str:
 
 
 def _adapted(found: dict[str, Any], editors: list[str] | None) -> list[str]:
+    groups = ", ".join(map(code, found.get("groups", ()))) or "none"
     return [
+        f"The groups of traces that it was last adapted to are: {groups}.\n",
         *([f"Labels by {', '.join(map(code, editors))} are model-labelled.\n"] if editors else []),
         "Its thresholds come mostly from the cutter that it was adapted from, so its risk is not measured. "
         "`hcc audit --labels` measures it on a corpus. Each labelled trace below was cut by a version that was "

@@ -6,8 +6,8 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 # Format 2 records which decision rule was calibrated. Format 3 adds several heads, a vocabulary and a calibration for
-# each group of traces.
-FORMAT_VERSION = 3
+# each group of traces. Format 4 lets an adapted cutter hold the cutter that it started from.
+FORMAT_VERSION = 4
 POOLINGS = ("last", "mean", "mean_last")
 
 
@@ -36,6 +36,7 @@ class HCCConfig(PreTrainedConfig):
         word_dropout: float = 0.0,
         word_blackout: float = 0.0,
         heads: int = 1,
+        adapted_groups: list[list[str]] | None = None,
         hidden_size: int = 128,
         encoder_layers: int = 2,
         latent_size: int = 32,
@@ -74,6 +75,7 @@ class HCCConfig(PreTrainedConfig):
         self.word_dropout = word_dropout
         self.word_blackout = word_blackout
         self.heads = heads
+        self.adapted_groups = list(adapted_groups or [])
         self.hidden_size = hidden_size
         self.encoder_layers = encoder_layers
         self.latent_size = latent_size
@@ -93,8 +95,13 @@ class HCCConfig(PreTrainedConfig):
 
     def one_head(self) -> "HCCConfig":
         single = copy(self)
-        single.heads = 1
+        single.heads, single.adapted_groups = 1, []
         return single
+
+    def before_adapting(self) -> "HCCConfig":
+        earlier = copy(self)
+        earlier.adapted_groups = self.adapted_groups[1:]
+        return earlier
 
     @property
     def reads_states(self) -> bool:

@@ -61,7 +61,8 @@ class HCCModel(PreTrainedModel):
 
     This module holds and saves only the trained head. `encode` loads the backbone (the frozen language model) when it
     is needed. In a cutter with several heads, this module is the first head and `other_heads` holds the rest. Their
-    predictions are averaged outside training.
+    predictions are averaged outside training. In an adapted cutter, `earlier` is the cutter that it started from, which
+    still reads the groups of traces that had no corrected label.
     """
 
     config_class = HCCConfig
@@ -97,6 +98,7 @@ class HCCModel(PreTrainedModel):
         if config.lambda_open:
             self.open_head = nn.Linear(size, 1)
         self.other_heads = nn.ModuleList(HCCModel(config.one_head()) for _ in range(config.heads - 1))
+        self.earlier = HCCModel(config.before_adapting()) if config.adapted_groups else None
         self._reader: tuple[PreTrainedTokenizerBase, Backbone] | None = None
         self.card: str | None = None
         self.post_init()
@@ -242,10 +244,11 @@ class HCCModel(PreTrainedModel):
         return [estimate.probabilities for estimate in self.estimate(states, cues)]
 
     @torch.no_grad()
-    def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor]) -> list[Judgement]:
+    def estimate(self, states: Sequence[Tensor], cues: Sequence[Tensor], version: int = 0) -> list[Judgement]:
         """Return the predictions for traces of any length, running them in batches.
 
         A cut always keeps at least one sentence, so the probability of keeping none is added to the first sentence's.
+        `version` is an index into `versions()`.
         """
         order = sorted(range(len(states)), key=lambda index: -len(states[index]))
         temperature, found = (self.config.calibration or {}).get("temperature", 1), {}
@@ -253,7 +256,7 @@ class HCCModel(PreTrainedModel):
         def run(part: slice) -> None:
             some = [states[index] for index in order[part]]
             inputs = (pad(some), pad([cues[index] for index in order[part]]), padding_mask(some))
-            output = self(*(each.to(self.device) for each in inputs))
+            output = self.versions()[version](*(each.to(self.device) for each in inputs))
             rows = output.logits.float().softmax(1).cpu().numpy()
             rows[:, 1] += rows[:, 0]
             opens = [0.0] * len(rows) if output.open_logits is None else output.open_logits.sigmoid().tolist()
@@ -263,6 +266,10 @@ class HCCModel(PreTrainedModel):
         fix = "Free that device, or choose another."
         in_batches(run, [len(states[index]) for index in order], _SENTENCES_A_BATCH, fix)
         return [found[index] for index in range(len(states))]
+
+    def versions(self) -> list["HCCModel"]:
+        """Return this cutter, then the one that it was adapted from, and so on."""
+        return [self, *(self.earlier.versions() if self.earlier else ())]
 
     def _embed(self, states: Tensor, cues: Tensor | None) -> Tensor:
         # To stop the head memorising a small training set, training hides some state dimensions and some text features

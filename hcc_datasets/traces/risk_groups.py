@@ -19,7 +19,6 @@ GROUPS = {
     "longest": "Over 96,000 characters",
 }
 _BY_LENGTH = ((96_000, "longest"), (24_000, "very_long"), (12_000, "long"))
-LONG_GROUPS = frozenset(name for _, name in _BY_LENGTH)
 # A physical measurement: "9.8\,\text{m/s}". A count of things, such as "12 \text{ apples}", does not match.
 _MEASUREMENT = re.compile(r"\d\.\d.{0,40}\\(?:text|mathrm)|\\mathrm|10\^")
 

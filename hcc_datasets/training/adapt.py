@@ -1,52 +1,41 @@
 """`hcc train --from`: adapt a calibrated cutter to a few labels, and keep it as it was on other traces.
 
-Plain fine-tuning on a few dozen labels makes a cutter forget other traces. So each step also pulls the weights, and
-the predictions for a fixed set of other traces, back to where they were. So few labels cannot calibrate a risk
-either, so they are added to the cutter's existing calibration, unless the user gives a separate file for that.
+Plain fine-tuning on a few dozen labels makes a cutter forget other traces. So the adapted heads read only the groups of
+traces in which a label corrects the cutter, and the starting cutter stays inside the new one for the rest. So few
+labels cannot calibrate a risk either, so they are added to the existing calibration, unless the user gives a separate
+file for that.
 """
 
-import random
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import set_seed
 
+from hcc_datasets.columns.versions import version_for
 from hcc_datasets.digests import shuffled
 from hcc_datasets.labelling.corrections import short_key_of
 from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.labelling.scores import score
 from hcc_datasets.model.configuration_hcc import FORMAT_VERSION
-from hcc_datasets.model.decision import default_risk
-from hcc_datasets.model.modeling_hcc import HCCModel, pad, padding_mask
-from hcc_datasets.traces.risk_groups import LONG_GROUPS
-from hcc_datasets.traces.trace import Trace
+from hcc_datasets.model.decision import curve_for, default_risk
+from hcc_datasets.model.modeling_hcc import HCCModel
+from hcc_datasets.traces.risk_groups import GROUPS
 from hcc_datasets.training.anchors import anchor_traces
 from hcc_datasets.training.cache import StateCache
 from hcc_datasets.training.calibration import Judged, cross_fit
+from hcc_datasets.training.nudge import anchor_batches, nudged
 from hcc_datasets.training.recipes import CutterRecipe
 from hcc_datasets.training.run import editors_of, judge, train_cutter
 from hcc_datasets.training.splits import Split
-from hcc_datasets.training.tensors import TrainingItem, build_items, collate, feature_tensor
+from hcc_datasets.training.tensors import build_items
 
 FOLDS = 3
-_RATE = 2e-3
-_BATCH = 8
-# With fewer steps, a handful of corrections is not learned.
-_FEWEST_STEPS = 80
-_ANCHOR_WEIGHT, _OPEN_WEIGHT = 0.5, 0.2
-# The share of the way back to the starting weights that the first step takes. It falls with the learning rate.
-_PULL = 0.05
-# Smaller probabilities than this decide no cut.
-_NEGLIGIBLE = 0.003
 # A fall in the share of removable text that is removed counts as worse from this size on.
 _NOTICEABLE = 0.02
-
-Inputs = tuple[Tensor, Tensor, Tensor]
 
 
 @dataclass
@@ -58,107 +47,93 @@ class Adapter:
 
     def __post_init__(self) -> None:
         self.recipe = replace(self.recipe, planted_share=0, replyless_share=0, boxless_share=0)
-        self._anchors = list(map(self._batches, anchor_traces()))
+        self._anchors = [anchor_batches(traces, self.cache) for traces in anchor_traces()]
+        self._earlier = self.start.config.calibration or {}
+        self._risk = default_risk(self._earlier["curve"])
 
     def adapt(self, rows: Sequence[LabelledTrace], test: Sequence[LabelledTrace] = ()) -> HCCModel:
         """Return the adapted cutter. Its calibration's `adapted` field holds the scores before and after."""
-        items = build_items(rows, self.cache, self.recipe, self.seed)
-        problems, unseen = shuffled({row.problem for row in rows}, f"{self.seed} "), []
-        for fold in tqdm(range(min(FOLDS, len(problems))), desc="Testing on left-out labels", unit="fold"):
-            left_out = set(problems[fold::FOLDS])
-            model = self.fit([item for item in items if item.problem not in left_out])
-            unseen += judge(model, [row for row in rows if row.problem in left_out], self.cache)
-        earlier, model = self.start.config.calibration or {}, self.fit(items)
-        calibration = with_rows(earlier, unseen)
-        risk = default_risk(earlier["curve"])
+        before, earlier, risk = judge(self.start, rows, self.cache), self._earlier, self._risk
+        model, unseen = self.fit(before), self._left_out(before)
+        groups = self._corrected_groups(before)
+        # An accepted cut lies just inside the threshold, so the slightest change would make it look premature.
+        setting = [old if self._is_right(old) else new for old, new in zip(before, unseen, strict=True)]
+        added = [each for each in setting if each.group in groups and _joins_the_curves(each)]
+        calibration = with_rows(earlier, added, groups)
         scores = {
-            "before": scores_of(judge(self.start, rows, self.cache), earlier, risk),
-            "after": _cross_fitted_scores(unseen, calibration, risk),
+            "before": scores_of(before, earlier, risk),
+            "after": score([each.ruler for each in unseen], self._cuts_without_own_problem(unseen, added, groups)),
         }
         if test:
             scores["test, before"] = scores_of(judge(self.start, test, self.cache), earlier, risk)
             scores["test, after"] = scores_of(judge(model, test, self.cache), calibration, risk)
-        adapted = {"risk": risk, "scores": scores, "groups": sorted({each.group for each in unseen})}
-        model.config.calibration = calibration | {"adapted": adapted} | _provenance(earlier, rows)
-        model.config.format_version, model.card = FORMAT_VERSION, None
+        adapted = {"risk": risk, "scores": scores, "groups": groups}
+        model.config.calibration, model.card = calibration | {"adapted": adapted} | _provenance(earlier, rows), None
         return model
 
     def adapt_and_calibrate(self, split: Split) -> tuple[HCCModel, dict[str, Any]]:
         """Return a cutter with thresholds of its own, and its scores on the calibration traces before and after."""
-        earlier, cache, rows = self.start.config.calibration or {}, self.cache, split.calibration
-        fitted = self.fit(build_items(split.training, cache, self.recipe, self.seed))
+        earlier, cache, rows = self._earlier, self.cache, split.calibration
+        fitted = self.fit(judge(self.start, split.training, cache))
         model = train_cutter(
             replace(split, training=[]), fitted, self.recipe, cache_folder=cache.folder, device=cache.device
         )
         calibration = model.config.calibration or {}
         calibration |= _provenance(earlier, split.training, rows)
-        risk = default_risk(calibration["curve"])
+        risk, after = default_risk(calibration["curve"]), judge(model, rows, cache)
         scores = {
             "before": scores_of(judge(self.start, rows, cache), earlier, risk),
-            "after": _cross_fitted_scores(judge(model, rows, cache), calibration, risk),
+            "after": score([each.ruler for each in after], cross_fit(after, calibration, [risk])[risk]),
         }
         return model, {"risk": risk, "scores": scores}
 
-    def fit(self, items: Sequence[TrainingItem]) -> HCCModel:
+    def fit(self, rows: Sequence[Judged]) -> HCCModel:
+        """Return a cutter that has learned the labels which correct the starting cutter's cuts.
+
+        A label that agrees with the cutter may only mean that a reviewer accepted the cut. Such a cut is late on
+        purpose, and learning it as the conclusion would move all cuts later still. So those traces are only anchors.
+        """
+        wrong = [each.row for each in rows if not self._is_right(each)]
+        if not wrong:
+            return deepcopy(self.start)
+        right = anchor_batches([each.row.trace for each in rows if self._is_right(each)], self.cache)
+        [(version, _)] = Counter(version_for(self.start.config, row.trace) for row in wrong).most_common(1)
+        items = build_items(wrong, self.cache, self.recipe, self.seed)
         set_seed(self.seed)
-        # Dropout stays off: it spreads what a few labels teach to traces that are unlike them.
-        model = deepcopy(self.start).eval()
-        torch.nn.Module.to(model, self.cache.device)
-        others, model.other_heads = model.other_heads, torch.nn.ModuleList()
-        # cuDNN has no backward pass for a recurrent layer that is in evaluation mode.
-        with torch.backends.cudnn.flags(enabled=False):
-            for head in (model, *others):
-                self._fit_head(head, items)
-        model.other_heads = others
+        model = nudged(self.start.versions()[version], items, [*self._anchors, right], self.recipe, self.cache.device)
+        model.config, model.card = deepcopy(self.start.config), None
+        model.config.adapted_groups = [self._corrected_groups(rows), *self.start.config.adapted_groups]
+        model.config.format_version, model.earlier = FORMAT_VERSION, deepcopy(self.start).to(self.cache.device)
         return model
 
-    def _fit_head(self, head: Any, items: Sequence[TrainingItem]) -> None:
-        device, original = self.cache.device, deepcopy(head).requires_grad_(False)
-        by_length = sorted(items, key=lambda item: len(item.states))
-        batches = [by_length[first : first + _BATCH] for first in range(0, len(items), _BATCH)]
-        epochs = max(self.recipe.epochs, _FEWEST_STEPS // max(1, len(batches)))
-        steps = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
-        optimiser = torch.optim.Adam(head.parameters(), _RATE)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, max(1, len(steps)))
-        # Learn what is open-ended only if some label is. Otherwise the cutter would learn that nothing is.
-        open_labels = any(item.is_open_ended for item in items)
-        for batch in steps:
-            inputs = collate(batch, recipe=self.recipe, open_labels=open_labels)
-            loss = head(**{name: each.to(device) for name, each in inputs.items() if each is not None}).loss
-            anchors = [each.to(device) for each in random.choice(random.choice(self._anchors))]
-            (loss + _ANCHOR_WEIGHT * _drift(original(*anchors), head(*anchors))).backward()
-            torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
-            optimiser.step()
-            optimiser.zero_grad()
-            for weight, old in zip(head.parameters(), original.parameters(), strict=True):
-                weight.data.lerp_(old, _PULL * float(schedule.get_last_lr()[0]) / _RATE)
-            schedule.step()
+    def _left_out(self, rows: Sequence[Judged]) -> list[Judged]:
+        """Judge each row again, with a cutter that was adapted without the row's problem."""
+        problems = shuffled({each.row.problem for each in rows}, f"{self.seed} ")
+        found: dict[int, Judged] = {}
+        for fold in tqdm(range(min(FOLDS, len(problems))), desc="Testing on left-out labels", unit="fold"):
+            left_out = set(problems[fold::FOLDS])
+            model = self.fit([each for each in rows if each.row.problem not in left_out])
+            unseen = {index: each.row for index, each in enumerate(rows) if each.row.problem in left_out}
+            found.update(zip(unseen, judge(model, list(unseen.values()), self.cache), strict=True))
+        return [found[index] for index in range(len(rows))]
 
-    def _batches(self, traces: Sequence[Trace]) -> list[Inputs]:
-        traces = sorted(traces, key=lambda trace: len(trace.sentences))
-        states, cues = self.cache.states(traces), [feature_tensor(trace, self.start.config.cues) for trace in traces]
-        parts = (slice(first, first + _BATCH) for first in range(0, len(traces), _BATCH))
-        return [(pad(states[part]), pad(cues[part]), padding_mask(states[part])) for part in parts]
+    def _cuts_without_own_problem(
+        self, rows: Sequence[Judged], added: Sequence[Judged], groups: Collection[str]
+    ) -> list[int]:
+        return [
+            each.cut(
+                with_rows(self._earlier, [other for other in added if other.row.problem != each.row.problem], groups),
+                self._risk,
+            )
+            for each in rows
+        ]
 
+    def _is_right(self, each: Judged) -> bool:
+        """Whether the starting cutter cuts a trace where its label allows."""
+        return each.ruler.first_safe <= each.cut(self._earlier, self._risk) <= each.row.last_kept
 
-def _drift(before: Any, after: Any) -> Tensor:
-    """Return a loss that is least where the new predictions agree with the old ones.
-
-    A cut depends on the small chance that a trace concludes later still. Cross-entropy hardly notices a change in
-    that, so the log-odds of having concluded are compared too.
-    """
-    is_sentence = before.logits.isfinite()
-    new = after.logits.log_softmax(1).masked_fill(~is_sentence, 0)
-    gaps = (_log_odds(after.logits) - _log_odds(before.logits)).square() * is_sentence
-    drift = (gaps.sum(1) / is_sentence.sum(1) - (before.logits.softmax(1) * new).sum(1)).mean()
-    if after.open_logits is not None:
-        drift += _OPEN_WEIGHT * (after.open_logits - before.open_logits).square().mean()
-    return drift
-
-
-def _log_odds(logits: Tensor) -> Tensor:
-    concluded = logits.softmax(1).cumsum(1).clamp(0, 1)
-    return (concluded + _NEGLIGIBLE).log() - (1 - concluded + _NEGLIGIBLE).log()
+    def _corrected_groups(self, rows: Sequence[Judged]) -> list[str]:
+        return sorted({each.group for each in rows if not self._is_right(each)})
 
 
 def _provenance(
@@ -169,21 +144,27 @@ def _provenance(
     return {"trained_on": {"rows": len(trained), "from_a_cutter": True, "traces": traces}, "editors": editors}
 
 
-def with_rows(calibration: Mapping[str, Any], rows: Sequence[Judged]) -> dict[str, Any]:
-    """Add the labels of randomly drawn traces to the calibration, and drop its scores, which no longer hold."""
-    found = {name: value for name, value in deepcopy(dict(calibration)).items() if name not in ("scores", "test")}
-    for each in filter(_joins_the_curves, rows):
-        found["curve"].append(each.limit)
+def with_rows(calibration: Mapping[str, Any], rows: Sequence[Judged], groups: Collection[str]) -> dict[str, Any]:
+    """Add labelled traces to the curves of `groups`, and drop the calibration's scores, which no longer hold.
+
+    A cutter with one curve for all groups gets a copy of it for each, so that the other groups keep their threshold.
+    """
+    found = {name: value for name, value in calibration.items() if name not in ("scores", "test")}
+    curves = {name: list(curve_for(calibration, name)) for name in GROUPS}
+    for each in (each for each in rows if not each.is_passed_over(calibration)):
         found["longest_characters"] = max(found.get("longest_characters", 0), each.row.trace.length)
-        if "groups" in found and not each.is_passed_over(found):
-            found["groups"].setdefault(each.group, []).append(each.limit)
-    for curve in (found["curve"], *found.get("groups", {}).values()):
-        curve.sort(reverse=True)
-    return found
+        for name in [each.group] if "groups" in calibration else groups:
+            curves[name].append(each.limit)
+    return found | {"groups": {name: sorted(curve, reverse=True) for name, curve in curves.items() if curve}}
 
 
 def scores_of(rows: Sequence[Judged], calibration: Mapping[str, Any], risk: float) -> dict[str, float]:
     return score([each.ruler for each in rows], [each.cut(calibration, risk) for each in rows])
+
+
+def describe_groups(groups: Collection[str]) -> str:
+    kinds = "".join(f"\n  {text}" for name, text in GROUPS.items() if name in groups)
+    return f"Your labels correct the cutter on these kinds of trace. It cuts all others exactly as before.{kinds}"
 
 
 def warnings_about(change: Mapping[str, Any]) -> list[str]:
@@ -195,13 +176,10 @@ def warnings_about(change: Mapping[str, Any]) -> list[str]:
                 f"On {where}, the adapted cutter is worse than the one it started from in one way at least: it "
                 f"{' and '.join(ways)}. Compare the two in the table before you use it."
             )
-    if "groups" in change:
+    if change.get("groups") == []:
+        notes.append("Every label agrees with the cutter, so there was nothing to learn. It cuts as it did before.")
+    elif "groups" in change:
         notes.append("The adapted cutter's risk is not measured. `hcc audit --labels` does that, on other traces.")
-        if not LONG_GROUPS.intersection(change["groups"]):
-            notes.append(
-                "No label is of a long trace. If your labels end later than the cutter's cuts, it may now remove "
-                "far less from long traces. Label some, or keep the earlier cutter for them."
-            )
     return notes
 
 
@@ -211,13 +189,6 @@ def _ways_worse(before: Mapping[str, float], after: Mapping[str, float]) -> list
         "removes less of the removable text": after["recovered"] <= before["recovered"] - _NOTICEABLE,
     }
     return [way for way, holds in ways.items() if holds]
-
-
-def _cross_fitted_scores(rows: Sequence[Judged], calibration: Mapping[str, Any], risk: float) -> dict[str, float]:
-    """Score each row at thresholds that are computed without the rows of the same problem."""
-    joined, others = [each for each in rows if _joins_the_curves(each)], [e for e in rows if not _joins_the_curves(e)]
-    kept = cross_fit(joined, calibration, [risk])[risk] + [each.cut(calibration, risk) for each in others]
-    return score([each.ruler for each in joined + others], kept)
 
 
 def _joins_the_curves(each: Judged) -> bool:

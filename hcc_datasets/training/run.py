@@ -101,6 +101,6 @@ def editors_of(rows: Sequence[LabelledTrace]) -> list[str]:
 
 def judge(model: HCCModel, rows: Sequence[LabelledTrace], cache: StateCache) -> list[Judged]:
     """Run the model on labelled traces, as cutting does."""
-    features = [features_of(row.trace, model.config.cues) for row in rows]
-    found = run_model(model, cache.states([row.trace for row in rows]), features)
+    traces = [row.trace for row in rows]
+    found = run_model(model, traces, cache.states(traces), [features_of(trace, model.config.cues) for trace in traces])
     return [Judged(row, *judgement) for row, judgement in zip(rows, found, strict=True)]
