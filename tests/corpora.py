@@ -229,13 +229,14 @@ CORPORA = {
         lambda t: {
             "conversations": [
                 *sharegpt(think(other(t))),
+                {"from": "human", "value": "Look it up."},
                 {"from": "function_call", "value": "{}"},
                 {"from": "observation", "value": REFERENCE},
                 *sharegpt(think(t)),
             ],
             "tools": "[]",
         },
-        "conversations[5].value",
+        "conversations[6].value",
     ),
     "trl plain": Corpus(lambda t: {"prompt": QUESTION, "completion": think(t)}, "completion"),
     "trl chat": Corpus(

@@ -187,6 +187,10 @@ RIGHT, WRONG = "<think>Hm.</think>\\boxed{1}", "<think>Hm.</think>\\boxed{2}"
         lambda texts: {"responses": texts},
         lambda texts: {"completions": [[turn("assistant", text)] for text in texts]},
         lambda texts: {"response": {"choices": [{"message": turn("assistant", text)} for text in texts]}},
+        lambda texts: {f"r1_solution_{n}": text for n, text in enumerate(texts, 1)},
+        lambda texts: {"response": texts[0], **{f"response_{n}": text for n, text in enumerate(texts[1:], 2)}},
+        lambda texts: {"responses": repr(texts)},
+        lambda texts: {"resps": [texts]},
     ],
 )
 def test_every_sample_is_graded(grade, samples):
@@ -194,6 +198,25 @@ def test_every_sample_is_graded(grade, samples):
     summary = grade(rows, "--no-continuation")
     assert (summary["accuracy"], summary["problems"], summary["outputs"]) == (1 / 8, 2, 8)
     assert {k: each["value"] for k, each in summary["pass_at_k"].items()} == {"1": 1 / 8, "2": 1 / 4, "4": 1 / 2}
+
+
+@pytest.mark.parametrize("reference", ["output", "completion", "solution"])
+@pytest.mark.parametrize("name", ["prediction", "model_output", "generation", "pred", "model_answer"])
+def test_the_models_output_is_graded_and_not_the_reference(grade, reference, name):
+    rows = [{"question": "Q", "answer": "1", reference: "It is \\boxed{1}.", name: "\\boxed{2}"}]
+    assert grade(rows, "--no-continuation")["accuracy"] == 0
+
+
+def test_an_extracted_answer_does_not_replace_its_output(grade):
+    summary = grade([{"question": "Q", "gold": "1", "output": RIGHT, "pred": "1"}], "--no-continuation")
+    assert summary["characters"]["value"] == len(RIGHT)
+
+
+def test_columns_that_could_be_the_outputs_or_the_gold_are_named(hcc, tmp_path):
+    row = {"question": "Q", "response": RIGHT, "prediction": think(WHOLE), "answer": "1", "label": "2"}
+    (tmp_path / "p.jsonl").write_text(jsonl([row]))
+    said = hcc("eval", "--predictions", "p.jsonl", "--output", "out", "--no-continuation")
+    assert ("--response-column prediction" in said, "--gold-column label" in said) == (True, True)
 
 
 def test_gold_is_never_graded_against_itself(grade):

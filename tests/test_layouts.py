@@ -6,7 +6,7 @@ from datasets import Dataset
 
 from hcc_datasets import HCCError, Segmenter, hcc_cut, segment
 from hcc_datasets.layouts.detection import Columns
-from hcc_datasets.layouts.gold import describe_columns
+from hcc_datasets.layouts.gold import describe_columns, find_gold
 from hcc_datasets.rows import spell
 
 
@@ -123,3 +123,34 @@ def test_a_failed_request_in_a_batch_file_is_missing():
 def test_an_answer_column_beside_a_whole_response_is_gold():
     row = {"question": QUESTION, "cot": think(WHOLE), "answer": "42"}
     assert describe_columns(Columns().detect([row]), [row]).endswith("questions in question; gold answers in answer")
+
+
+ANSWERED = {"role": "model", "parts": [{"text": WHOLE, "thought": True}, {"text": REPLY}]}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": QUESTION, "model_reasoning": WHOLE, "response": REPLY},
+        {"question": QUESTION, "reasoning": WHOLE, "model_response": REPLY, "answer": "42"},
+        {"user": QUESTION, "reasoning": WHOLE, "assistant": REPLY},
+        {"question": QUESTION, "judge_reasoning": "It is right.", "response": think(WHOLE)},
+        {"messages": [*chat(WHOLE, channel="analysis"), turn("assistant", REPLY, channel="final")]},
+        {"question": QUESTION, "response": {"candidates": [{"content": ANSWERED}]}},
+        {"question": QUESTION, "response": {"choices": [{"text": think(WHOLE)}]}},
+        {"body": {"messages": chat("")[:1]}, "response": {"body": {"choices": [{"message": chat(think(WHOLE))[1]}]}}},
+    ],
+)
+def test_other_ways_to_store_reasoning_and_reply(row):
+    trace = main(row).parse()
+    assert (trace.question, trace.reasoning, trace.reply) == (QUESTION, WHOLE, REPLY)
+
+
+def test_a_solution_beside_an_unnamed_chain_of_thought_is_not_taken_for_the_trace():
+    with pytest.raises(HCCError, match="could as well be a reference"):
+        main({**CORPORA["LIMO"].make(WHOLE), "r1": f"{WHOLE} {REPLY}"})
+
+
+@pytest.mark.parametrize("name", ["ground_truth", "correct_answer"])
+def test_a_models_own_answer_is_not_gold_beside_a_known_one(name):
+    assert find_gold({"final_answer": "41", "answer": "41", name: "42"}) == ("42", name)

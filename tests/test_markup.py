@@ -65,6 +65,52 @@ def test_rows_that_pass_through(response, status):
     assert cut(response) == (status, response)
 
 
+@pytest.mark.parametrize(
+    "marker",
+    [
+        "[|endofturn|]",
+        "[unused17]",
+        "user\nThanks.\nassistant",
+        "<\\/think>",
+        "&lt;/think&gt;",
+        "<my reply>",
+        "[SOLUTION]",
+        "[End of Thought]",
+        "【回答】",
+        "\\end{think}",
+        "=== REPLY ===",
+        "## Response",
+        "**Reply:**",
+        "Observation: it is 42.",
+    ],
+)
+def test_an_unlisted_separator_in_untagged_text_is_never_deleted(marker):
+    response = f"{WHOLE}\n{marker}\nThe count is done. That was all there is to it.\n\nAnd so to the end. {REPLY}"
+    assert cut(response) == ("unknown_markup", response)
+
+
+@pytest.mark.parametrize("marker", ["### Final Response", "**Here is my response:**"])
+def test_a_known_marker_keeps_all_of_its_markdown(marker):
+    assert cut(f"{WHOLE}\n\n{marker}\n{REPLY}") == ("cut", f"{KEPT}\n\n{marker}\n{REPLY}")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        '<｜DSML｜function_calls><｜DSML｜invoke name="save">',
+        "[save(value=42)]",
+        '{"arguments": {"value": 42}, "name": "save"}',
+        "{'name': 'save', 'arguments': {'value': 42}}",
+        "Action: save\nAction Input: 42",
+        "<search>price of rolls</search>",
+        "<use_mcp_tool>\n<name>save</name>\n</use_mcp_tool>",
+    ],
+)
+def test_a_tool_call_in_any_notation_keeps_the_decision_to_make_it(call):
+    response = f"<think>\n{WHOLE} I will save it.\n</think>\n\n{call}"
+    assert cut(response) == ("tool_call", response)
+
+
 def test_a_stop_token_after_an_untagged_trace_stays():
     response = f"{WHOLE}\n\n**Final Answer**\n\\boxed{{42}}\n\nThat is all that there is to say about it.<|im_end|>\n"
     assert cut(response) == ("cut", f"{KEPT}\n\n**Final Answer**\n\\boxed{{42}}<|im_end|>\n")
@@ -86,10 +132,25 @@ def test_a_tool_call_inside_the_reasoning_stays_with_all_before_it():
         {"messages": chat([{"type": "thinking", "thinking": WHOLE}, {"type": "tool_use", "name": "save"}])},
         {"messages": [*chat(think(WHOLE)), turn("tool", "Saved.")]},
         {"input": QUESTION, "output": [{"type": "reasoning", "content": WHOLE}, {"type": "function_call"}]},
+        {"input": QUESTION, "output": [{"type": "reasoning", "content": WHOLE}, {"type": "web_search_call"}]},
+        *({"messages": [*chat(think(WHOLE)), turn(role, "{}")]} for role in ("function_call", "environment")),
+        {"messages": [*chat(think(WHOLE)), turn("user", "<tool_response>Saved.</tool_response>")]},
+        {"messages": [*chat(think(WHOLE)), turn("user", [{"type": "tool_result", "content": "Saved."}])]},
+        {"messages": chat(think(WHOLE), function_calls="save(42)")},
+        {"messages": chat([{"text": WHOLE, "thought": True}, {"function_call": {"name": "save"}}])},
+        {"messages": [*chat(WHOLE, channel="analysis"), turn("assistant", "{}", channel="commentary", recipient="f")]},
+        {"question": QUESTION, "response": think(WHOLE), "tool_calls": [{"id": "1"}]},
+        {"question": QUESTION, "response": think(WHOLE), "finish_reason": "tool_calls"},
     ],
 )
 def test_a_turn_that_ends_in_a_tool_call_has_one_status(row):
     assert hcc_cut({name: [value] for name, value in row.items()})["hcc_status"] == ["tool_call"]
+
+
+@pytest.mark.parametrize("empty", [None, [], "", "[]", float("nan"), {"name": None, "arguments": None}])
+def test_an_empty_field_of_tool_calls_is_no_call(empty):
+    batch = {"messages": [chat(think(WHOLE), function_call=empty)], "tool_calls": [empty]}
+    assert hcc_cut(batch)["hcc_status"] == ["cut"]
 
 
 SOLUTIONS = [

@@ -18,6 +18,13 @@ _FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|^([^$]*[^$ ])\$|(?<=\s)\$([^
 # What separates the formulas in a list, such as ", and ".
 _LISTS = re.compile(r",? (?:(?:and|or) )?")
 _SHORT_REPLY = 40
+# An option that is named without the word "answer", or an answer in JSON: "the correct option is (C)", '"answer": "C"'
+_OTHER_STATEMENT = re.compile(
+    r"(?i:\b(?:correct|right|best) (?:option|choice)(?: is|:))[\s:*(]{1,6}([A-J])\b(?! [a-z]{3})"
+    r"""|["'](?i:(?:final_)?answer)["']\s?:\s{0,9}(?:["']([^"'\n]{1,200})["']|(-?\d[\d.]{0,40}))"""
+)
+# An option's letter in LaTeX, before its text: "\textbf{(C)}\ 42"
+_SET_LETTER = re.compile(r"\\(?:text|math)[a-z]{0,2}\{ ?\(([A-J])\)")
 # What joins the boxes of an answer in several parts: "$ and $", ", x = "
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,;=_{}]|\\[()\[\],]|\\q?quad|\\text|\band\b|\bor\b|\b[A-Za-z](?:_\{?\d\}?)?(?= ?=))*"
@@ -32,6 +39,8 @@ def answers_in(text: str, gold: str, *, follows_reasoning: bool) -> list[str]:
         statement = last_statement(text[boxes[-1].span.end :])
         if statement and option_letter(statement.text):
             return [statement.text]
+        if lettered := _SET_LETTER.match(boxes[-1].text):
+            return [lettered[1]]
     joined = [bare_answer(box.text) for box in _last_listed(text, boxes)]
     several = [", ".join(joined)] if len(joined) > 1 else []
     return [*filter(None, [_answer_in(text, follows_reasoning=follows_reasoning)]), *several]
@@ -68,6 +77,8 @@ def _answer_in(text: str, *, follows_reasoning: bool) -> str:
         return bare_answer(box.text)
     if statement := last_statement(text):
         return bare_answer(_without_words(statement.text))
+    if others := _OTHER_STATEMENT.findall(text):
+        return bare_answer("".join(others[-1]))
     if not follows_reasoning:
         return text.strip() if re.fullmatch(rf"{_NUMBER}|[A-J]", text.strip()) else ""
     result = re.split(r"[.!?]\s|\n|=", text.strip()[-200:].rstrip(".!"))[-1]

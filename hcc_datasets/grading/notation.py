@@ -8,11 +8,21 @@ _E_NOTATION = re.compile(r"(?<![\w.^])(\d+(?:\.\d*)?|\.\d+)[eE]([-+]?)0*(\d{1,4}
 # "2e-1" is 0.2 or, with Euler's number, 2e minus 1.
 _MAY_BE_EULER = re.compile(r"\d+e[-+]\d")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _REWRITES: tuple[tuple[re.Pattern[str], Any], ...] = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         # "10⁻⁹"
         (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda match: f"^{{{match[0].translate(_SUPERSCRIPTS)}}}"),
+        # "6 * 10**23"
+        (r"(?<=[\w)]) ?\*\* ?(-?\d+)", r"^{\1}"),
+        # math-verify drops "million" as it drops a unit: "5\text{ million dollars}"
+        (
+            r"(?<=\d)(?:\\[, ]| )*(?:\\text\{ ?)?(thousand|million|billion|trillion)\b[a-z ]*\}?$",
+            lambda match: f" \\times 10^{{{_POWERS[match[1]]}}}",
+        ),
+        # A mixed number: "1 1/2"
+        (r"^(-?)(\d+) (\d+)/(\d+)$", r"\1(\2 + \\frac{\3}{\4})"),
         # "4.5 x 10^-9"
         (r"(?<=\d) ?[x×*·] ?(?=10 ?\^)", r" \\times "),
         (r"(?<![\d.])10 ?\^ ?(?:([-+]?\d+)|\(([-+]?\d+)\))", r"10^{\1\2}"),

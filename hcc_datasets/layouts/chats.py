@@ -12,9 +12,14 @@ CONTENT_KEYS = ("content", "value", "text", "parts")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 USERS = ("user", "human")
 ASSISTANTS = ("assistant", "gpt", "model", "bot")
-# The `type` of a part that is a tool call, and the role of a turn that is a tool's result.
-_TOOL_TYPES = ("tool_call", "tool_calls", "tool_use", "function_call", "custom_tool_call", "server_tool_use")
-_TOOL_ROLES = ("tool", "function", "observation", "ipython")
+# The `type` of a part that is a tool call, or the reason why a turn with one ended.
+TOOL_TYPES = ("tool_call", "tool_calls", "tool_use", "function_call", "custom_tool_call", "server_tool_use")
+_CALL_KEYS = ("tool_calls", "tool_call", "function_call", "function_calls", "functionCall", "toolCalls")
+# The role of a turn that is a tool call or its result: "function_call", "tool_response"
+_TOOL_ROLE = re.compile(r"(?:tool|function)\w*|observation|ipython|environment")
+# The start of a tool's result that is stored as the user's turn: "<tool_response>"
+_TOOL_RESULT = re.compile(r"\s*(?:<(?:tool|function)_?(?:response|result|output)|\[TOOL_RESULTS\]|Observation:)")
+_REQUEST_KEYS = ("body", "messages")
 _PART_TYPES = {
     "text": ("text", "input_text", "output_text"),
     "reasoning": ("thinking", "reasoning", "reasoning_text", "thought"),
@@ -35,7 +40,15 @@ def role_of(turn: object) -> str:
 
 
 def is_reasoning_item(turn: Mapping[str, Any]) -> bool:
+    """The Responses API and harmony give reasoning as an item of its own, before the message that it belongs to."""
+    if turn.get("channel") == "analysis" and turn.get("role") == "assistant":
+        return not has_call_field(turn)
     return _type_of(turn) == "reasoning" and not any(turn.get(key) for key in ROLE_KEYS)
+
+
+def texts_of_item(item: Mapping[str, Any], address: Address) -> list[Text]:
+    key, content = content_of(item)
+    return [text for kind in ("reasoning", "text") for text in texts_in(content, (*address, key), kind)]
 
 
 def is_turn(value: object) -> bool:
@@ -69,7 +82,9 @@ def text_of(content: object) -> object:
 
 
 def read_question(value: Any) -> object:
-    """Return a prompt's text or, of a chat, the user's last turn."""
+    """Return a prompt's text or, of a chat or an API's request, the user's last turn."""
+    if isinstance(value, Mapping) and (key := next((key for key in _REQUEST_KEYS if value.get(key) is not None), "")):
+        return read_question(value[key])
     value = parse_json(value) if is_chat(parse_json(value)) else [value] if is_turn(value) else value
     if is_chat(value):
         return next((text_of(content_of(turn)[1]) for turn in value[::-1] if role_of(turn) in USERS), None)
@@ -83,13 +98,22 @@ def turn_texts(value: Any) -> list[object]:
 
 def calls_a_tool(turn: Mapping[str, Any], following: object) -> bool:
     """Whether an assistant's turn ends in a tool call, going by its own fields and by the item that follows it."""
-    content = content_of(turn)[1]
-    items = [*(content if is_list(content) else []), following]
-    if any(isinstance(item, Mapping) and (_type_of(item) in _TOOL_TYPES or item.get("functionCall")) for item in items):
+    if has_call_field(turn) or any(map(_is_call, _parts_of(turn))):
         return True
-    calls: Any = turn.get("tool_calls")
-    has_calls = len(calls) > 0 if is_list(calls) else calls not in (None, "", "[]", "null")
-    return has_calls or bool(turn.get("function_call")) or role_of(following) in _TOOL_ROLES
+    if not isinstance(following, Mapping):
+        return False
+    if role_of(following) not in USERS:
+        return bool(_TOOL_ROLE.fullmatch(role_of(following))) or _is_call(following)
+    said = content_of(following)[1]
+    is_result = isinstance(said, str) and bool(_TOOL_RESULT.match(said))
+    return is_result or any(_type_of(part) == "tool_result" for part in _parts_of(following))
+
+
+def has_call_field(fields: Mapping[str, Any]) -> bool:
+    """Harmony names the tool as the turn's `recipient`."""
+    calls: list[Any] = [fields.get(key) for key in _CALL_KEYS]
+    is_addressed = "channel" in fields and fields.get("recipient") not in (None, "", "all", "assistant", *USERS)
+    return is_addressed or any(map(_holds_calls, calls))
 
 
 def is_serialised(value: object) -> bool:
@@ -115,3 +139,21 @@ def _texts_of_part(part: Mapping[str, Any], address: Address) -> list[Text]:
     """Mistral nests a list of text parts inside a reasoning part."""
     key = next((key for key in _PART_KEYS if part.get(key) is not None), "")
     return texts_in(part.get(key), (*address, key), "text")
+
+
+def _parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    content = content_of(turn)[1]
+    return [part for part in content if isinstance(part, Mapping)] if is_list(content) else []
+
+
+def _is_call(item: Mapping[str, Any]) -> bool:
+    return _type_of(item) in TOOL_TYPES or _type_of(item).endswith("_call") or has_call_field(item)
+
+
+def _holds_calls(value: Any) -> bool:
+    """An empty field is stored in many ways: None, NaN, "", "[]", "null", or an object whose values are all None."""
+    if isinstance(value, Mapping):
+        return any(each is not None for each in value.values())
+    if isinstance(value, str):
+        return value.strip().lower() not in ("", "[]", "{}", "null", "none")
+    return is_list(value) and len(value) > 0

@@ -7,6 +7,8 @@ from hcc_datasets.errors import HCCError
 
 QUESTIONS = ("question", "problem", "instruction", "prompt", "query", "user", "input")
 CHATS = ("conversations", "messages", "conversation")
+# The request of a batch file, once it is joined to the output.
+REQUESTS = ("request", "body")
 # In the order in which a trainer takes them: trl prefers `conversations`, and then `completion`, to `messages`.
 TRACES = (
     "response",
@@ -21,13 +23,21 @@ TRACES = (
     "generations?",
     "responses",
     "completions",
-    r"r1_solution_\d+",
+    r"(?:r1_solution|response|completion|generation)_?\d+",
     "history",
     "predict(?:ions?)?",
 )
+# Names that only a model's outputs have. A column such as `output` or `completion` may as well hold references.
+PREDICTIONS = (
+    "predict(?:ions?)?|preds?|resps",
+    "generations?|generated[_ ](?:text|solution|answer|output|response)s?",
+    "(?:model|llm|student)[_ ](?:output|response|completion|generation|prediction|solution|answer)s?",
+)
 # These hold traces only if both are there.
 PREFERENCES = ("chosen", "rejected")
-_REPLIES = ("response", "completion", "output", "content", "final", "attempt", "solution", "answer")
+_MODEL = "(?:model|assistant|teacher|llm|generated)[_ ]"
+_OUTPUTS = ("response", "completion", "output", f"{_MODEL}(?:response|completion|output|reply|answer)", "assistant")
+_REPLIES = (*_OUTPUTS, "content", "final", "attempt", "solution", "answer")
 _MORE_REPLIES = (*_REPLIES, "reply", "final_response", "final_output", "answer_content", "final_answer")
 # A column of bare reasoning, and the columns that may hold its reply.
 REASONINGS = {
@@ -84,5 +94,8 @@ def replies_to(column: str) -> tuple[str, ...]:
     name = column.strip().lower()
     if known := next((replies for pattern, replies in REASONINGS.items() if re.fullmatch(pattern, name)), None):
         return known
-    prefixed = PREFIXED_REASONING.fullmatch(name)
-    return tuple(re.escape(prefixed[1]) + reply for reply in _MORE_REPLIES) if prefixed else ()
+    if not (prefixed := PREFIXED_REASONING.fullmatch(name)):
+        return ()
+    # `model_reasoning` belongs to `response`, and `judge_reasoning` does not.
+    unprefixed = _OUTPUTS if re.fullmatch(_MODEL, prefixed[1]) else ()
+    return (*(re.escape(prefixed[1]) + reply for reply in _MORE_REPLIES), *unprefixed)

@@ -17,6 +17,7 @@ from hcc_datasets.layouts.chats import (
     role_of,
     text_of,
     texts_in,
+    texts_of_item,
 )
 from hcc_datasets.layouts.exchanges import RENDERED_TURN, Exchange
 from hcc_datasets.layouts.layout import Layout
@@ -91,9 +92,10 @@ def _turns(chat: Iterable[Any]) -> list[Turn]:
     turns, thoughts = [], []
     for turn in filter(is_turn, chat):
         content = content_of(turn)[1]
-        thoughts += [text for _, text in texts_in(content, (), "reasoning")]
         if is_reasoning_item(turn):
+            thoughts += [text for _, text in texts_of_item(turn, ())]
             continue
+        thoughts += [text for _, text in texts_in(content, (), "reasoning")]
         thoughts = thoughts or [turn[key] for key in REASONING_KEYS if isinstance(turn.get(key), str)][:1]
         calls = (
             json.dumps(turn["tool_calls"], default=list) if calls_a_tool(turn, None) and "tool_calls" in turn else ""

@@ -11,6 +11,7 @@ from hcc_datasets.layouts.column_names import (
     NEVER_TRACES,
     PREFERENCES,
     REASONINGS,
+    REQUESTS,
     TRACE_LIKE,
     TRACES,
     find_columns,
@@ -76,7 +77,7 @@ class Columns:
         taken = [name for place in places for name in (place.column, place.reply)]
         chats = [place.column for place in places if place.column.lower() in CHATS] or find_columns(free, *CHATS)
         layout = Layout(
-            questions=questions or tuple(chats[:1]),
+            questions=questions or tuple((chats or find_columns(free, *REQUESTS))[:1]),
             places=tuple(places),
             others=() if named else tuple(name for name in free if name not in taken),
             trusted=named or tuple(find_columns(free, "response")),

@@ -9,21 +9,25 @@ from typing import Any
 from hcc_datasets.layouts.chats import (
     ASSISTANTS,
     REASONING_KEYS,
+    TOOL_TYPES,
     USERS,
     Text,
     calls_a_tool,
     content_of,
+    has_call_field,
     is_chat,
     is_reasoning_item,
     is_serialised,
+    is_turn,
     parse_json,
     role_of,
     text_of,
     texts_in,
+    texts_of_item,
 )
 from hcc_datasets.rows import Address, is_list, is_text
 from hcc_datasets.traces.delimiters import Parts, is_tagged
-from hcc_datasets.traces.markup import CONTROL_TOKEN, TOOL_CALL, ends_in_tool_call
+from hcc_datasets.traces.markup import CONTROL_TOKEN, PLAIN_SEPARATOR, TOOL_CALL, ends_in_tool_call
 from hcc_datasets.traces.spans import Span
 from hcc_datasets.traces.status import Status
 from hcc_datasets.traces.thinking import is_chain_of_thought
@@ -35,8 +39,9 @@ _RENDERED = re.compile(r"\s*<\|im_start\|>(?:system|user)\b")
 # then part of the content.
 RENDERED_TURN = re.compile(r"<\|im_start\|>(?:(?=think\b)|(\w+)\s?)(.*?)(?:<\|im_end\|>|\Z)", re.S)
 # The keys under which API responses, batch files and saved chats keep what was said.
-_ENVELOPE_KEYS = ("body", "response", "choices", "message", "messages", "conversations", "output")
+_ENVELOPE_KEYS = ("body", "response", "choices", "message", "messages", "conversations", "output", "candidates")
 _ERROR_KEYS = ("error", "status_code")
+_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason")
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class Exchange:
         if trace.parts.tagged:
             # A control token inside the reasoning may be the end of the turn, or a closing tag that we do not know.
             return Status.UNKNOWN_MARKUP if trace.with_markup and CONTROL_TOKEN.search(trace.reasoning) else trace
-        if trace.with_markup:
+        if trace.with_markup or PLAIN_SEPARATOR.search(trace.reasoning):
             return Status.UNKNOWN_MARKUP
         if self.is_truncated:
             return Status.UNCLOSED
@@ -133,6 +138,14 @@ def with_reply(question: object, reasoning: object, path: Address, reply: object
     return Exchange(question, reasoning, path, reply if isinstance(reply, str) else "")
 
 
+def with_ending(exchange: Exchange, fields: Mapping[str, Any]) -> Exchange:
+    """Note what the fields beside a response say about how it ended: in a tool call, or at the token limit."""
+    reasons = {reason.lower() for key in _FINISH_KEYS if isinstance(reason := fields.get(key), str)}
+    if has_call_field(fields) or reasons.intersection(TOOL_TYPES):
+        return replace(exchange, calls_tool=True)
+    return replace(exchange, is_truncated=True) if reasons & {"length", "max_tokens"} else exchange
+
+
 def last_turns(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """Return the separate responses among `exchanges`. Of each chat, that is its last."""
     return list({each.path if each.chat is None else each.chat: each for each in exchanges}.values())
@@ -145,13 +158,14 @@ def _read_object(value: Mapping[str, Any], path: Address, question: object) -> I
         found: Iterable[Exchange] = _read_turn(value, path, question)
     elif key:
         found = read_value(value[key], (*path, key), question)
-    elif "finish_reason" in value and isinstance(value.get("text"), str):
+    elif is_turn(value.get("content")):
+        found = read_value(value["content"], (*path, "content"), question)
+    elif ("finish_reason" in value or "choices" in path[-2:]) and isinstance(value.get("text"), str):
         found = [Exchange(question, value["text"], (*path, "text"))]
     else:
         is_failed = any(value.get(key) for key in _ERROR_KEYS)
         found = [Exchange(question, None if is_failed else value, path)]
-    for each in found:
-        yield replace(each, is_truncated=True) if value.get("finish_reason") == "length" else each
+    yield from (with_ending(each, value) for each in found)
 
 
 def _read_serialised(text: str, path: Address, question: object) -> Iterator[Exchange]:
@@ -164,7 +178,6 @@ def _read_serialised(text: str, path: Address, question: object) -> Iterator[Exc
 
 
 def _read_chat(chat: Any, path: Address, question: object) -> Iterator[Exchange]:
-    # The Responses API gives reasoning as an item of its own, before the message that it belongs to.
     thoughts: list[Text] = []
     for index, (turn, following) in enumerate(zip(chat, [*chat[1:], None], strict=True)):
         if role_of(turn) in USERS:
@@ -172,10 +185,7 @@ def _read_chat(chat: Any, path: Address, question: object) -> Iterator[Exchange]
         if role_of(turn) not in ASSISTANTS:
             continue
         if is_reasoning_item(turn):
-            key, content = content_of(turn)
-            thoughts += texts_in(content, (*path, index, key), "reasoning") + texts_in(
-                content, (*path, index, key), "text"
-            )
+            thoughts += texts_of_item(turn, (*path, index))
             if role_of(following) in ASSISTANTS:
                 continue
             turn = {}

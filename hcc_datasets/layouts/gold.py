@@ -10,7 +10,10 @@ from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, as_text, cell, is_list, strings
 from hcc_datasets.traces.answers.marked import GSM8K_ANSWER, LONGEST_ANSWER, bare_answer, last_box
 
-GOLDS = ("gold", "expected_answer", "final_answer", "ground_truth", "reference_answer", "answer")
+_SURE_GOLDS = ("gold", "expected_answer", "ground_truth", "reference_answer", "gold_answer", "correct_answer", "gt")
+# These may as well hold the answer that a model gave.
+UNSURE_GOLDS = ("final_answer", "answer")
+GOLDS = (*_SURE_GOLDS, *UNSURE_GOLDS)
 SOLUTIONS = ("ground_truth_solution", "solution")
 PROGRAMS = ("reference_solution", "canonical_solution", "ground_truth_solution", "code")
 _NESTED = ("expected_answer", "reference_answer", "ground_truth")

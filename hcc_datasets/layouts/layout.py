@@ -11,10 +11,11 @@ from typing import Any
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat, read_question
 from hcc_datasets.layouts.column_names import ABOUT_A_ROW, PREFERENCES
-from hcc_datasets.layouts.exchanges import Exchange, last_turns, read_value, with_reply
+from hcc_datasets.layouts.exchanges import Exchange, last_turns, read_value, with_ending, with_reply
 from hcc_datasets.rows import Row, as_text, is_list, spell
 from hcc_datasets.traces.delimiters import Parts, find_parts, is_tagged, quotes_tags
 from hcc_datasets.traces.status import Status
+from hcc_datasets.traces.thinking import is_chain_of_thought
 
 # Nemotron's `reasoning` column is not a trace. It says whether the row has one.
 _FLAGS = {"on": True, "true": True, "off": False, "false": False}
@@ -80,9 +81,7 @@ class Layout:
         if marked:
             return (Place(marked[0]),)
         empty = [name for name in self.others if _is_blank(row[name]) and not ABOUT_A_ROW.fullmatch(name.lower())]
-        # A column that is empty here may be where other rows keep their traces. `solution` would then hold reference
-        # solutions, which must not be cut, so this row counts as having no trace.
-        if self.fallback and not (empty and self.fallback.column.strip().lower() == "solution"):
+        if self.fallback and not self._is_reference(row, self.fallback.column, empty):
             return (self.fallback,)
         chats = [name for name in self.others if _holds_turns(row[name])]
         return tuple(map(Place, (chats or empty)[:1]))
@@ -97,6 +96,7 @@ class Layout:
         """Return all responses of a row, each once."""
         question = self.question(row)
         found = [exchange for place in self.places_in(row) for exchange in place.read(row, question)]
+        found = [exchange if exchange.is_turn else with_ending(exchange, row) for exchange in found]
         # A prompt that is a chat can hold earlier answers.
         others = [*self.others, *(column for column in self.questions if is_chat(row[column]))]
         found += [exchange for column in others for exchange in _marked(row, column, question)]
@@ -115,9 +115,11 @@ class Layout:
         return main_exchange(self.exchanges(row), index)
 
     def samples(self, row: Row, *, with_rejected: bool = False) -> list[Exchange]:
-        """Return every separate response in the main column and in the columns that the user named."""
+        """Return every separate response in the main column, its numbered siblings and the columns the user named."""
         found = self.exchanges(row)
         columns = {*self.trusted, *(exchange.path[0] for exchange in found[:1])}
+        stems = {_unnumbered(str(column)) for column in columns}
+        columns |= {place.column for place in self.places if _unnumbered(place.column) in stems}
         columns |= {place.column for place in self.places if with_rejected and place.column.lower() in PREFERENCES}
         replies = {place.reply for place in self.places_in(row) if place.column in columns}
         chosen = [
@@ -138,6 +140,16 @@ class Layout:
         parts["questions"] = " and ".join(questions)
         return "; ".join(f"{what} in {where}" for what, where in parts.items() if where)
 
+    def _is_reference(self, row: Row, column: str, empty: list[str]) -> bool:
+        """Whether `column` is a `solution` that must not be cut, because another column may hold the traces.
+
+        That is one which reads as a chain of thought, or one which is empty here and may not be in other rows.
+        """
+        if column.strip().lower() != "solution":
+            return False
+        texts = (row[name] for name in self.others if name != column and isinstance(row[name], str))
+        return bool(empty) or any(map(is_chain_of_thought, texts))
+
     def _is_reply(self, exchange: Exchange, marked: list[Exchange], is_off: bool) -> bool:
         """Return whether untagged text is a plain reply or a reference solution rather than a trace.
 
@@ -157,6 +169,10 @@ def main_exchange(exchanges: Sequence[Exchange], index: int | None = None) -> Ex
     if index is None:
         found, index = last_turns(found), 0
     return found[index] if -len(found) <= index < len(found) else Exchange(None, None)
+
+
+def _unnumbered(column: str) -> str:
+    return column.lower().rstrip("0123456789_")
 
 
 def _is_blank(value: Any) -> bool:

@@ -90,6 +90,9 @@ def find_parts(response: str) -> Parts | Status:
         return Status.REPEATED_TAGS if closers else Status.UNCLOSED
     delimiter = next(each for each in delimiters if each.closer in response)
     before, _, reply = response.partition(delimiter.closer)
+    if delimiter in PLAIN_MARKERS:
+        # The marker may be set in more Markdown than usual: "### Final Response", "**Here is my response:**"
+        before = before.rstrip("#*_ ")
     is_opened = response.startswith(delimiter.opener, start) and bool(delimiter.opener)
     return Parts(Span(start + len(delimiter.opener) if is_opened else 0, len(before)), _bare(reply, delimiter), True)
 
@@ -173,4 +176,6 @@ def _bare(reply: str, delimiter: Delimiter) -> str:
 
 
 def _is_a_call(name: str) -> bool:
-    return name.lower().rpartition(":")[2].startswith(("tool", "function", "invoke"))
+    return (
+        name.lower().rpartition(":")[2].startswith(("tool", "function", "invoke", "use_", "search", "query", "python"))
+    )

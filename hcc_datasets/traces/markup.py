@@ -6,10 +6,10 @@ so the patterns are generous.
 
 import re
 
-# "<|im_end|>", "<｜end▁of▁sentence｜>", "<channel|>", "<|turn>", "</s>", "<end_of_turn>", "[/INST]"
+# "<|im_end|>", "<｜end▁of▁sentence｜>", "<channel|>", "<|turn>", "</s>", "<end_of_turn>", "[/INST]", "[|endofturn|]"
 _CONTROL = (
     r"</?[|｜][^\s<>\\]{1,60}>|<[^\s<>|｜\\]{2,60}[|｜]>|</s>"
-    r"|<(?:eos|eot|pad|(?:start|end)_of_turn)>|\[/?INST\]|\[EOS\]"
+    r"|<(?:eos|eot|pad|(?:start|end)_of_turn)>|\[/?INST\]|\[EOS\]|\[\|[^\W\d]\w{2,40}\|\]|\[unused\d{1,4}\]"
 )
 CONTROL_TOKEN = re.compile(_CONTROL)
 # Every branch starts with a literal character, which lets `re` skip quickly over prose.
@@ -18,6 +18,8 @@ MARKUP = re.compile(
     # "</answer>", "<Output>", "<br/>", '<call id="1">', "<function=add>", "<!--". "a<b>c" is mathematics.
     + r"""|</[^\W\d][\w:.\- ]{0,60}>|<[^\W\d][\w:.-]{1,60}(?: ?/|=[\w.-]{1,60})?>|<s>|<!--|<!\[CDATA\["""
     + r"""|<[^\W\d][\w:.-]{0,60}(?: [\w:-]{1,40}=(?:"[^"]{0,300}"|'[^']{0,300}')){1,20} ?/?>"""
+    # A tag with spaces, or one that was escaped for JSON or HTML: "<my reply>", "<\/think>", "&lt;think&gt;"
+    + r"|<[A-Za-z]{2,20}(?: [A-Za-z]{2,20}){1,2}>|<\\/\w{1,60}>|&lt;/?[\w|]{2,60}&gt;|\\u003[cC]/?\w{2,60}\\u003[eE]"
     # "[/THINK]", "[TOOL_CALLS]", "[BEGIN FINAL RESPONSE]", "◁/think▷". "[ABCD]" is an area.
     + r"|\[/[^\W\d]\w{1,40}\]|\[[A-Z]{2,20}(?:[_ ][A-Z]{2,20}){1,4}\]|\[(?:THINK|ANSWER|OUTPUT|RESPONSE|END)\]"
     + r"|◁[^\s▷\\]{1,40}▷"
@@ -25,15 +27,36 @@ MARKUP = re.compile(
     + r"""|\{\s{0,40}\\?["'][\w .$-]{1,60}\\?["'] ?:|,\s{0,40}\\?["'][\w.$-]{1,60}\\?["']:"""
     # A turn or a tool's output in plain text: "User:", "### Instruction:", "```output"
     + r"|\n(?:\#{1,3} |\*\*)?(?:User|USER|Human|Assistant|ASSISTANT|Action Input|Instruction|Response)(?:\*\*)?:"
+    # A role on a line of its own, as ChatML leaves it when it is decoded without its special tokens
+    + r"|\n(?:user|assistant|system)\r?\n"
     + r"|```(?:output|tool_\w+)|assistant(?:final|analysis|commentary)"
 )
-# The start of a tool call, as the usual chat templates write it: "<tool_call>", "[TOOL_CALLS]", '{"name": "add",
-# "arguments"'
+_PART_NAME = (
+    r"(?:think(?:ing)?|thoughts?|reasoning|analysis|scratchpad|response|reply|output|solution|answer"
+    r"|思考|推理|回答|回复|答案)"
+)
+# What may separate the reasoning from the reply in a response that has no tags. Between tags, these are prose.
+PLAIN_SEPARATOR = re.compile(
+    # "[SOLUTION]", "[End of Thought]", "【思考】", "\begin{think}", "```thinking"
+    rf"[\[【](?:[a-z]{{1,10}}[ _]){{0,2}}{_PART_NAME}[\w ]{{0,10}}[\]】]"
+    rf"|\\(?:begin|end)\{{{_PART_NAME}\}}|```{_PART_NAME}"
+    # A line that is only a label: "=== REPLY ===", "## Response", "**Thinking:**". "**Final Answer**" is not one.
+    r"|^(?P<rule>[=~*_#-])(?P=rule){2,40} ?[^\W\d][\w ]{1,30}(?P=rule){3,40}\r?$"
+    r"|^[#*_ ]{0,6}(?:final |my )?(?:think(?:ing)?|thoughts?|response|reply)(?: process)?[:*_ ]{0,5}\r?$"
+    # An agent's step: "Observation: 42"
+    r"|^(?:action|observation):",
+    re.I | re.M,
+)
 TOOL_CALL = re.compile(
-    r"<[|｜]?(?:\w+:)?(?:tool|function)[_▁]?(?:calls?|use|code)|<function[= ]|<invoke "
-    r"|<\|(?:call|python_tag|START_ACTION)\|>"
-    r"""|\[TOOL_CALLS\]|```tool_c|\bto=functions\.|\{\s*"name":\s*"[^"]{1,100}",\s*"(?:arguments|parameters)":""",
-    re.I,
+    # The start of a tool call, as chat templates write it: "<tool_call>", "[TOOL_CALLS]", "<｜DSML｜invoke"
+    r"<[|｜]?(?:\w+[:|｜])?(?:(?:tool|function)[_▁]?(?:calls?|use|code)|invoke |use_\w+>)|<function[= ]"
+    r"|<\|(?:call|python_tag|START_ACTION|action_start)\|>|\[TOOL_CALLS\]|```tool_c|\bto=functions\."
+    # As an object, with its keys in either order: '{"name": "add", "arguments"', "{'arguments': {"
+    r"""|\{\s*["'](?:name|tool|tool_name|function)["']:\s*["'][^"']{1,100}["'],\s*["'](?:arg|param|input)\w*["']:"""
+    r"""|\{\s*["'](?:arguments|parameters)["']:\s*["'{]"""
+    # As an agent's step, as a search with no answer after it, or as Python: "Action Input:", "[add(a=1)]"
+    r"|^Action Input:|</(?:search|query|python)>\s*\Z|\A\[[\w.]{1,100}\((?:\w{1,100}=|\))",
+    re.I | re.M,
 )
 # The end of a tool call, at the end of the text: "</tool_call>", "<|call|>"
 _ENDS_A_TOOL_CALL = re.compile(r"(?:</(?:\w+:)?(?:tool|function)\w*>|<\|call\|>|calls?[_▁]\w*end[|｜]>)\s*\Z", re.I)
