@@ -17,6 +17,10 @@ class Estimate(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
+    def unless_degenerate(self) -> "Estimate":
+        """Drop an interval of no width. A bootstrap gives one when all values agree, however few they are."""
+        return Estimate(self.value) if math.isclose(self.low, self.high) else self
+
     def format(self, spec: str = ".1%") -> str:
         if math.isnan(self.value):
             return "n/a"

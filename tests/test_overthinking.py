@@ -5,7 +5,7 @@ import json
 import pytest
 from corpora import KEPT, QUESTION, WHOLE, jsonl, read, think
 
-from hcc_datasets import cut, metric_path
+from hcc_datasets import HCCError, cut, metric_path
 
 
 @pytest.fixture
@@ -43,9 +43,24 @@ def test_runs_side_by_side_with_or_without_gold(hcc, measure, gold):
     assert f"| -{share:.1%}" in table
 
 
+def test_a_difference_leaves_out_what_either_run_could_not_measure(hcc, measure, tmp_path):
+    measure("a", [think(KEPT), think(KEPT), think(WHOLE)], ["42"] * 3)
+    moved = think(KEPT) + WHOLE.removeprefix(KEPT)
+    _, summary = measure("b", [moved, moved, "<think>No end"], ["42"] * 3)
+    assert summary["overthinking"]["all"]["share"] == {"value": 0, "low": None, "high": None}
+    assert "| +0.0%, on 2" in hcc("compare", "a", "b", "--output", "both")
+    [found] = json.loads((tmp_path / "both/comparison.json").read_text())["benchmarks"].values()
+    a, b = found["arms"].values()
+    assert (a["measured"], b["measured"]) == pytest.approx((1, 2 / 3))
+    assert b["reply_tokens"]["value"] > 2 * a["reply_tokens"]["value"]
+
+
 def test_the_evaluate_module():
     metric = pytest.importorskip("evaluate").load(metric_path("overthinking"))
     texts, after = [think(WHOLE), think(KEPT), None], cut(QUESTION, think(WHOLE)).removed_tokens
     found = metric.compute(predictions=texts, references=[42, 41, 42], questions=[QUESTION] * 3)
     assert (found["tokens_after_conclusion"], found["measured"], found["wrong"]) == ([after, 0, None], 2, 0)
     assert metric.compute(predictions=texts)["overthinking"] == found["overthinking"] < found["correct"]
+    assert metric.compute(predictions=texts, questions=[None, "", QUESTION])["measured"] == 2
+    with pytest.raises(HCCError, match="one question for each of the 3"):
+        metric.compute(predictions=texts, questions=[QUESTION])

@@ -29,6 +29,13 @@ def test_a_chat_keeps_its_earlier_turns():
     assert pair == {"prompt": before, "chosen": chat(think(KEPT))[1:], "rejected": chat(think(WHOLE))[1:]}
 
 
+def test_a_prompt_loses_neither_its_spacing_nor_its_system_prompt():
+    [plain] = preference_pairs(Dataset.from_list([{"prompt": f"{QUESTION}\n\n", "completion": think(WHOLE)}]))
+    assert plain["prompt"] == f"{QUESTION}\n\n"
+    [pair] = preference_pairs(Dataset.from_list([{**ROWS[1], "system": "Be brief."}]))
+    assert pair["prompt"] == [turn("system", "Be brief."), turn("user", QUESTION)]
+
+
 EARLIER = [turn("user", "Hello."), turn("assistant", "Hi."), turn("user", QUESTION)]
 RENDERED = "".join(f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in EARLIER)
 

@@ -60,6 +60,8 @@ def test_hiding_the_checks_does_not_pay(gamed):
         think("The answer is 42."),
         think("Hmm, let me think. I guess it is 42. Yes."),
         think("Let me see. 1 + 1 = 2. Fine."),
+        think("1 + 1 = 2, 42"),
+        think("I know that 5 * 9 = 45. So it is 42."),
         REPLY,
         "",
         None,
@@ -67,6 +69,34 @@ def test_hiding_the_checks_does_not_pay(gamed):
 )
 def test_not_finishing_or_guessing_gets_the_lowest_reward(bad):
     assert reward(bad) == -1
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [turn("assistant", CHECKS), turn("assistant", think(KEPT))],
+        [turn("assistant", think(KEPT), reasoning_content=CHECKS)],
+    ],
+)
+def test_checks_in_another_turn_or_field_do_not_pay(turns):
+    [found] = continuation_penalty([[turn("user", QUESTION)]], [turns])
+    assert found <= reward(think(WHOLE)) + 0.005
+
+
+@pytest.mark.parametrize(
+    ("question", "reasoning", "answer"),
+    [
+        ("What is 17 * 23?", "17 * 23 = 391.", "391"),
+        (
+            "Which gas do plants take in?\nA. Helium\nB. Carbon dioxide\nC. Neon",
+            "Plants build sugar by photosynthesis, which needs a source of carbon. Helium and neon are inert, so "
+            "plants cannot use them. That leaves carbon dioxide, so the answer is B.",
+            "B",
+        ),
+    ],
+)
+def test_a_short_honest_derivation_scores_well(question, reasoning, answer):
+    assert continuation_penalty([question], [f"<think>{reasoning}</think>\\boxed{{{answer}}}"])[0] > -0.05
 
 
 def test_the_options():

@@ -117,3 +117,8 @@ print(model.cut({QUESTION!r}, {think(WHOLE)!r}).response)
 def test_a_row_without_a_trace_among_others_is_missing_as_in_map():
     rows = [{"question": QUESTION, "answer": text} for text in (think(WHOLE), "42")]
     assert [each.status for each in cut(rows)] == Dataset.from_list(rows).map(hcc_cut, batched=True)["hcc_status"][:]
+
+
+def test_a_slice_of_a_dataset_is_a_list_of_rows():
+    ds = Dataset.from_list([{"question": QUESTION, "response": think(text)} for text in (WHOLE, KEPT)])
+    assert [each.status for each in cut(ds[:2])] == ["cut", "unchanged"]

@@ -27,7 +27,8 @@ def pairs(
         ),
     ] = False,
     conversational: Annotated[
-        bool | None, typer.Option(help="Write chats, or plain texts. By default, chats if the source holds chats.")
+        bool | None,
+        typer.Option(help="Write chats, or plain texts. By default, chats if the source has chats or system prompts."),
     ] = None,
     limit: flags.Limit = None,
     config: flags.Config = None,

@@ -192,6 +192,7 @@ def screen(
     if blind and leaked and not (problems or server):
         columns = {"question_column": question_column, "response_column": response_column, "gold_column": gold_column}
         measurer = AnswerFirst(answer=answer or "gold", statistic_only=True, **columns)  # type: ignore[arg-type]
+        flags.warn(["--config and --split apply to problems, not to --blind and --leaked."] if config or split else [])
         arms = screening.read_arms([blind, leaked], measurer, typer.echo)
     elif problems and server and model and not (blind or leaked):
         client = Server(server, model, key_variable=key_variable, timeout=timeout, retries=retries, fields=request)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from hcc_datasets.columns.batches import to_rows
 from hcc_datasets.columns.cuts import Cut
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat
@@ -68,6 +69,7 @@ def as_rows(question: Any, response: Any) -> tuple[list[Row], bool]:
     """Return the rows that `cut`'s arguments stand for, and whether they are a list of traces and not just one."""
     question, response = _as_lists(question), _as_lists(response)
     if response is None:
+        question = to_rows(question) if _is_batch(question) else question
         is_several = _is_several(question)
         return list(map(_as_row, question if is_several else [question])), is_several
     if not _is_several(response):
@@ -104,6 +106,12 @@ def _as_lists(value: Any) -> Any:
         return value.to_dict("records") if value.ndim == 2 else value.tolist()
     is_other_collection = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | list)
     return list(value) if is_other_collection else value
+
+
+def _is_batch(value: object) -> bool:
+    """Whether a dict is a slice of a dataset, `ds[:3]`, with a list for each column, and not one row."""
+    columns = list(value.values()) if isinstance(value, Mapping) else []
+    return bool(columns) and all(map(_is_several, columns)) and len(set(map(len, columns))) == 1
 
 
 def _is_several(value: object) -> bool:

@@ -69,7 +69,7 @@ class Pairer:
         min_removed: The smallest share of the reasoning's tokens that the cut must remove.
         too_early: Add a second pair in which the rejected trace stops before its answer is derived, so that a model
             does not learn that shorter is always better.
-        conversational: Give chats and not plain texts. By default, chats if the source holds chats.
+        conversational: Give chats and not plain texts. By default, chats if the source has chats or system prompts.
         options: Passed to `HCCCutter`, such as `risk` and `response_column`.
     """
 
@@ -92,8 +92,7 @@ class Pairer:
     def fitted(self, sample: Sequence[Row]) -> "Pairer":
         if self.conversational is None:
             layout = self.cutter.columns.detect(sample) if sample else None
-            has_turns = layout and any(layout.main(row).is_turn or _has_chat_prompt(layout, row) for row in sample)
-            self.conversational = bool(has_turns)
+            self.conversational = bool(layout and any(_needs_turns(layout, row) for row in sample))
         return self
 
     @property
@@ -116,7 +115,7 @@ class Pairer:
             if not is_enough or cut.confidence < self.min_confidence:
                 continue
             early = _too_early(trace, prediction) if self.too_early else []
-            prompt = turns_before(layout, row, exchange) if self.conversational else trace.question
+            prompt = turns_before(layout, row, exchange) if self.conversational else str(exchange.question)
             chosen = self._response(exchange, cut.deleted)
             for rejected in [(), early] if early else [()]:
                 yield {"prompt": prompt, "chosen": chosen, "rejected": self._response(exchange, rejected)}
@@ -129,8 +128,11 @@ class Pairer:
         return [{"role": "assistant", "content": text}] if self.conversational else text
 
 
-def _has_chat_prompt(layout: Layout, row: Row) -> bool:
-    return any(is_chat(row[column]) for column in layout.questions)
+def _needs_turns(layout: Layout, row: Row) -> bool:
+    """Whether the row is a chat, or has a system prompt or a history that a plain prompt would lose."""
+    main = layout.main(row)
+    is_a_chat = main.is_turn or any(is_chat(row[column]) for column in layout.questions)
+    return is_a_chat or (bool(main.text) and len(turns_before(layout, row, main)) > 1)
 
 
 def _too_early(trace: Trace, prediction: Prediction) -> list[Span]:
@@ -172,6 +174,11 @@ def write_pairs(rows: Iterator[Row], pairer: Pairer, output: Path, say: Callable
     text = "Preference pairs made with hcc-datasets. Each chosen trace is cut where its answer is settled."
     write_text(output / "README.md", cards.card_text(text, configs=[entry], tags=cards.TAGS))
     say(f"Wrote {counts['pairs']:,} pairs from {counts['rows']:,} rows. Open them with load_dataset({str(output)!r}).")
+    if pairer.conversational:
+        say(
+            "Check that your chat template keeps the reasoning of the last turn. Some drop it, which makes chosen and "
+            "rejected the same text. With those, give --no-conversational."
+        )
 
 
 def _counted(pairer: Pairer, rows: Sequence[Row]) -> tuple[int, list[dict[str, Any]]]:

@@ -16,7 +16,7 @@ from scipy import stats
 
 from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError
-from hcc_datasets.experiments.evaluation.overthinking import AFTER, REASONING
+from hcc_datasets.experiments.evaluation.overthinking import AFTER, REASONING, REPLY
 from hcc_datasets.experiments.evaluation.scoring import FORMAT_VERSION, NEVER_ANSWERED, RESULTS, SUMMARY
 from hcc_datasets.intervals import bootstrap, mean, rate, ratio
 
@@ -30,7 +30,8 @@ class Run:
     problems: str
     values: np.ndarray
     """A column for each problem, sorted by id: the share correct, the share answered, and the mean tokens in all,
-    after the conclusion and in the reasoning."""
+    after the conclusion, in the reasoning and in the reply. The last row is the share of outputs that could be
+    measured. The others count as 0 in the three rows before it."""
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
@@ -49,6 +50,8 @@ class Run:
                             tokens,
                             result.get(AFTER) or 0,
                             result.get(REASONING) or 0,
+                            0 if result.get(REASONING) is None else result.get(REPLY, math.nan),
+                            result.get(REASONING) is not None,
                         )
                     )
         except (OSError, ValueError, KeyError, TypeError):
@@ -81,7 +84,8 @@ def compare(folders: Mapping[str, Sequence[Path]], *, baseline: str | None, did:
         if runs[arm].keys() != runs[baseline].keys():
             raise HCCError(
                 f"{arm} and {baseline} were run on different problems ({_listed(runs[arm])}, against "
-                f"{_listed(runs[baseline])}), so they cannot be paired. Evaluate both on the same ones."
+                f"{_listed(runs[baseline])}), so they cannot be paired. A problem is its question and its gold answer. "
+                "Evaluate both on the same ones."
             )
     benchmarks: dict[str, Any] = {}
     for key, [first, *_] in runs[baseline].items():
@@ -106,12 +110,14 @@ def _on_benchmark(seeds: Mapping[str, list[Run]], baseline: str, did: Sequence[s
             "by_seed": [float(run.values[0].mean()) for run in seeds[arm]],
             "answered": rate(answered),
             "tokens": mean(tokens, lowest=0),
-            "after_conclusion": ratio(after, reasoning),
+            "after_conclusion": ratio(after, reasoning).unless_degenerate(),
+            "measured": float(measured.mean()),
+            "reply_tokens": ratio(reply, measured),
             "after_conclusion_by_verdict": {name: _mean_share(seeds[arm], name) for name in ("correct", "wrong")},
             "seen_in_training": max(len(run.summary.get("seen_in_training") or ()) for run in seeds[arm]),
             "against_baseline": None if arm == baseline else _paired(values[arm], values[baseline]),
         }
-        for arm, (correct, answered, tokens, after, reasoning) in values.items()
+        for arm, (correct, answered, tokens, after, reasoning, reply, measured) in values.items()
     }
     difference = bootstrap(lambda a, b, c, d: (a - b - c + d).mean(), *(values[arm][0] for arm in did)) if did else None
     settings = [run.summary["settings"] for runs in seeds.values() for run in runs if "settings" in run.summary]
@@ -134,6 +140,8 @@ def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
     derivation = ours[0] * theirs[1] - theirs[0] * ours[1]
     wins, losses = int((gap > 1e-9).sum()), int((gap < -1e-9).sum())
     both = float((ours[1] * theirs[1]).sum())
+    # If one variant leaves its hardest problems unfinished, the other's share must not include those either.
+    in_both = (ours[-1] > 0) & (theirs[-1] > 0)
     return {
         "accuracy": bootstrap(np.mean, gap),
         "mcnemar": {
@@ -146,7 +154,10 @@ def _paired(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
         "where_both_answer": float(derivation.sum()) / both if both else math.nan,
         "answered": bootstrap(np.mean, ours[1] - theirs[1]),
         "tokens": bootstrap(np.mean, (ours[2] - theirs[2])[~np.isnan(ours[2] - theirs[2])]),
-        "after_conclusion": bootstrap(lambda a, b, c, d: a.sum() / b.sum() - c.sum() / d.sum(), *ours[3:], *theirs[3:]),
+        "after_conclusion": bootstrap(
+            lambda a, b, c, d: a.sum() / b.sum() - c.sum() / d.sum(), *ours[3:5, in_both], *theirs[3:5, in_both]
+        ).unless_degenerate(),
+        "measured_in_both": int(in_both.sum()),
     }
 
 

@@ -65,7 +65,8 @@ def _blocks(comparison: dict[str, Any]) -> Iterable[str]:
             ]
             yield _table(header, ([arm, *_paired(each)] for arm, each in paired.items()))
         if any(not math.isnan(each["after_conclusion"].value) for each in arms.values()):
-            header = ["Reasoning after the conclusion", "All", "Correct", "Wrong", f"Difference from {baseline}"]
+            header = ["Reasoning after the conclusion", "All", "Correct", "Wrong", "Measured", "Reply tokens"]
+            header.append(f"Difference from {baseline}")
             yield _table(header, ([arm, *_after_conclusion(each)] for arm, each in arms.items()))
         if difference := found["difference_in_differences"]:
             arms_of = "({} - {}) - ({} - {})".format(*map(_name, comparison["did_arms"]))
@@ -82,7 +83,7 @@ def _paired(found: dict[str, Any]) -> list[str]:
     accuracy, *rest = (found[name].format("+.1%") for name in ("accuracy", "derivation", "termination", "answered"))
     return [
         accuracy,
-        "{wins} to {losses}, p = {p:.2g}".format(**found["mcnemar"]),
+        "n/a" if math.isnan(found["accuracy"].value) else "{wins} to {losses}, p = {p:.2g}".format(**found["mcnemar"]),
         *rest,
         found["tokens"].format("+,.0f"),
     ]
@@ -90,8 +91,9 @@ def _paired(found: dict[str, Any]) -> list[str]:
 
 def _after_conclusion(found: dict[str, Any]) -> list[str]:
     by_verdict = [Estimate(value).format() for value in found["after_conclusion_by_verdict"].values()]
-    difference = found["against_baseline"]["after_conclusion"].format("+.1%") if found["against_baseline"] else ""
-    return [found["after_conclusion"].format(), *by_verdict, difference]
+    paired, others = found["against_baseline"], [f"{found['measured']:.0%}", found["reply_tokens"].format(",.0f")]
+    difference = f"{paired['after_conclusion'].format('+.1%')}, on {paired['measured_in_both']:,}" if paired else ""
+    return [found["after_conclusion"].format(), *by_verdict, *others, difference]
 
 
 def _training(report: dict[str, Any] | None) -> list[str]:

@@ -9,8 +9,10 @@ from datasets import Features, Value
 
 from hcc_datasets.columns.cutter import hcc_cut
 from hcc_datasets.corpus.rates import answer_first_rate
-from hcc_datasets.experiments.evaluation.overthinking import AFTER, by_verdict, measure_outputs
+from hcc_datasets.errors import HCCError
+from hcc_datasets.experiments.evaluation.overthinking import AFTER, REPLY, by_verdict, measure_outputs
 from hcc_datasets.grading.grader import Grader, Verdict
+from hcc_datasets.layouts.chats import read_question
 from hcc_datasets.rows import as_text
 
 
@@ -76,7 +78,10 @@ class Overthinking(_OfResponses):
         return super().compute(predictions=predictions, references=references, **more)
 
     def _compute(self, predictions: list[str], references: list[str], questions: Any = None) -> dict[str, Any]:
-        questions = ["?"] * len(predictions) if questions is None else questions
+        questions = [None] * len(predictions) if questions is None else questions
+        if isinstance(questions, str) or len(questions) != len(predictions):
+            raise HCCError(f"questions= takes a list with one question for each of the {len(predictions):,} outputs.")
+        questions = [as_text(read_question(each)) or "?" for each in questions]
         outputs = [{"question": asked, "response": text} for asked, text in zip(questions, predictions, strict=True)]
         grader = Grader() if any(references) else None
         results = [
@@ -90,5 +95,5 @@ class Overthinking(_OfResponses):
             "interval": [every.low, every.high],
             **{name: found[name]["share"].value for name in ("correct", "wrong")},
             "measured": found["all"]["outputs"],
-            AFTER: [result[AFTER] for result in results],
+            **{name: [result[name] for result in results] for name in (AFTER, REPLY)},
         }
