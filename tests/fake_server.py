@@ -21,7 +21,10 @@ def chunks_of(whole, size=7):
 
 
 class FakeServer(ThreadingHTTPServer):
-    """`reply` gets the last message's text. It returns a text, a `completion`, chunks, or a status and maybe a body."""
+    """`reply` gets the last message's text.
+
+    It returns a text, a `completion`, chunks, a status and maybe a body, or None to hang up.
+    """
 
     streams = True
 
@@ -45,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.keys.add(self.headers["Authorization"])
         reply = self.server.reply(request["messages"][-1]["content"])
+        if reply is None:
+            return
         reply = completion(reply) if isinstance(reply, str) else (reply, {}) if isinstance(reply, int) else reply
         status, body = reply if isinstance(reply, tuple) else (200, reply)
         is_stream = status == 200 and request.get("stream") and self.server.streams

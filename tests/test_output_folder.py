@@ -59,6 +59,13 @@ def test_whatever_is_damaged_or_deleted_is_restored(hcc, tmp_path):
     assert contents(out) == {**whole, "README.md": whole["README.md"].removesuffix(b"My own words.\n")}
 
 
+def test_a_stray_copy_of_a_shard_is_named(hcc, tmp_path):
+    hcc(*COMMAND)
+    shutil.copy(min(tmp_path.glob("out/data/*")), tmp_path / "out/data/train-00000-of-00003 copy.parquet")
+    with pytest.raises(SystemExit, match=r"copy\.parquet is no shard of this run"):
+        hcc(*COMMAND)
+
+
 def test_a_run_that_is_killed_after_any_change_to_the_folder_ends_the_same(hcc, tmp_path, monkeypatch):
     out, moments = tmp_path / "out", {}
 

@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from corpora import CORPORA, KEPT, OPEN_ENDED, QUESTION, WHOLE, jsonl, numbered, read, think
 from datasets import Dataset, load_dataset
+from fake_server import completion
 
 from hcc_datasets import clean_dataset
 from hcc_datasets.labelling.labels import read_labels
@@ -44,10 +45,11 @@ def test_a_correction_reaches_every_copy_in_any_layout(write, name):
 def test_corrections_are_marked_and_unmatched_ones_reported(hcc, write, tmp_path):
     rows = numbered(4)
     write("in.jsonl", rows[:3])
-    write("l.jsonl", [label(rows[0], "which matches."), {**rows[1], "cut_end": -1}, label(rows[3], "14 bags.")])
+    twice = [label(rows[0], "14 bags."), label(rows[0], "which matches.")]
+    write("l.jsonl", [*twice, {**rows[1], "cut_end": -1}, label(rows[3], "14 bags.")])
     command = ["clean", "in.jsonl", "--output", "out", "--corrections", "l.jsonl"]
     said = hcc(*command)
-    assert "1 of the 3 corrections match no row that may be cut (numbers 3 " in said
+    assert "1 of the 3 corrections match no row that may be cut (line 4)" in said
     assert "Corrections decided 2 rows" in (tmp_path / "out/README.md").read_text()
     expected = [think(text.replace("84", str(n))) for n, text in enumerate((CHECKED, WHOLE, KEPT))]
     assert list(load_dataset("out")["train"]["response"]) == expected
@@ -117,6 +119,25 @@ def test_enough_labels_give_a_setting_that_the_card_states(audit, hcc, write, tm
     assert "That bound may not hold, since 38 labels" in (tmp_path / "other/README.md").read_text()
 
 
+def test_what_weakens_a_measured_risk_is_said(audit, write):
+    rows = numbered(12)
+    labels = [label(row, "answer is 42.", calibrates=n > 0) for n, row in enumerate(rows)]
+    write("l.jsonl", labels[::2])
+    said, found = audit([{**row, "responses": [think(f"Again. {WHOLE}")]} for row in rows], "--labels", "l.jsonl")
+    assert (found["labels"], "1 labels are marked `calibrates: false`" in said) == (5, True)
+    assert ["other traces too" in found["caveats"][0], "were skipped" in found["caveats"][1]] == [True, True]
+
+
+def test_a_correction_that_is_not_applied_gets_no_credit(hcc, write, tokenizer, tmp_path):
+    write("in.jsonl", numbered(1))
+    write("l.jsonl", [label(numbered(1)[0], "14 bags.")])
+    fitting = ["--max-length", 5000, "--tokenizer", tokenizer.name_or_path]
+    said = hcc("clean", "in.jsonl", "--output", "out", "--corrections", "l.jsonl", *fitting)
+    assert ("Corrections decided" in said, "match no row" in said) == (False, False)
+    assert [trace["decided_by"] for trace in records(tmp_path / "out")] == [""]
+    assert "of the traces that were too long" in (tmp_path / "out/README.md").read_text()
+
+
 @pytest.mark.slow
 def test_an_editor_labels_the_audits_sample_once(audit, server):
     server.reply = lambda prompt: '{"earliest": 6, "last": 6}' if '"0. ' in prompt else '{"earliest": 3, "last": 4}'
@@ -177,9 +198,11 @@ def test_the_cutter_decides_what_the_editor_fails_on(edit, server, tmp_path):
     assert "no cut for 1 traces, so the cutter decides those" in edit("--editor-share", 1)
     assert [trace["decided_by"] for trace in records(tmp_path / "out")] == ["editor", "cutter", "editor", "editor", ""]
     assert load_dataset("out")["train"][1]["response"].count("which matches") == 0
+    (tmp_path / "out/README.md").write_text((tmp_path / "out/README.md").read_text() + "My own words.")
     server.reply = lambda prompt: '{"earliest": 7, "last": 7}'
     assert "The editor decided 4 rows" in edit("--editor-share", 1)
     assert "The editor decided 4 rows" in (tmp_path / "out/README.md").read_text()
+    assert (tmp_path / "out/README.earlier.md").read_text().endswith("My own words.")
     assert (len(server.requests), load_dataset("out")["train"][1]["response"].count("which matches")) == (5, 1)
 
 
@@ -196,3 +219,38 @@ def test_a_stopped_run_does_not_pay_twice(edit, server, tmp_path):
     for _ in range(2):
         edit("--editor-share", 1)
     assert (len(server.requests), len(read(tmp_path / "out/editor/labels.jsonl"))) == (5, 4)
+
+
+@pytest.mark.slow
+def test_a_reused_run_does_not_pay_twice_or_lose_the_editor_silently(edit, hcc, server, tmp_path):
+    edit("--editor-share", 1)
+    again = ["clean", "in.jsonl", "--reuse", "out", "--risk", 0.02, "--output"]
+    assert "The editor decided 4 rows" in hcc(*again, "b", *server.flags, "--editor-share", 1)
+    assert len(server.requests) == 4
+    assert "this one has none" in hcc(*again, "c")
+    assert "Corrections decided 4 rows" in hcc(*again, "d", "--corrections", "out")
+
+
+@pytest.mark.slow
+def test_a_mistyped_model_does_not_tie_up_the_folder(edit, server):
+    reply = server.reply
+    server.reply = lambda prompt: reply(prompt) if server.requests[-1]["model"] == "fake" else 404
+    with pytest.raises(SystemExit, match="no model 'fkae'"):
+        edit("--model", "fkae")
+    assert "The editor decided" in edit()
+
+
+@pytest.mark.slow
+def test_an_unreadable_answer_is_asked_for_again_only_with_another_request(edit, server):
+    reply, server.reply = server.reply, lambda prompt: "Somewhere in the middle."
+    for _ in range(2):
+        assert "no cut for 1 traces" in edit("--editor-share", 0.25)
+    assert len(server.requests) == 3
+    server.reply = reply
+    assert "The editor decided 1 rows" in edit("--editor-share", 0.25, "--request", "reasoning_effort=high")
+
+
+@pytest.mark.slow
+def test_replies_that_are_cut_off_count_as_spent(edit, server):
+    server.reply = lambda prompt: completion("<think>Hm", "length")
+    assert "used 40 tokens of prompts and generated 20" in edit("--editor-share", 1)

@@ -71,6 +71,7 @@ BROKEN = [
     *(completion("<think>Add", reason) for reason in ("error", "aborted", "insufficient_system_resource")),
     list(chunks_of(completion(ANSWER)))[:3],
     [{"error": {"message": "Overloaded"}}],
+    None,
 ]
 
 
@@ -91,7 +92,21 @@ def test_flagged_input_fails_one_row(generate, server):
     assert "HTTP 403" in said
 
 
-@pytest.mark.parametrize("refusal", [402, (429, {"error": {"code": "insufficient_quota", "message": "Pay."}})])
+def test_a_refusal_repeats_neither_the_address_nor_a_requests_values(server):
+    address = server.flags[1]
+    server.reply = lambda prompt: (400, {"error": {"message": f"Bad effort 'low' for tenant-4711 at {address}"}})
+    with pytest.raises(RequestFailed, match=r"Bad effort 'low' for \*\*\* at \*\*\*"):
+        ask(server, fields=['metadata={"user": "tenant-4711"}', "effort=low"])
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        402,
+        (429, {"error": {"code": "insufficient_quota", "message": "Pay."}}),
+        [{"error": {"code": 402, "message": "Pay."}}],
+    ],
+)
 def test_running_out_of_credit_stops_the_run(generate, server, tmp_path, refusal):
     server.reply = lambda prompt: ANSWER if "Add 0" in prompt else refusal
     with pytest.raises(SystemExit, match="no credit left"):

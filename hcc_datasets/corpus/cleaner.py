@@ -198,6 +198,9 @@ class Cleaner:
     def fits_uncut(self, layout: Layout, row: Row) -> bool:
         return self.max_length is not None and ChatTemplate(self._student).length(layout, row) <= self.max_length
 
+    def drops_for_answer_first(self, found: Sequence[Found]) -> bool:
+        return self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
+
     def _labelled_end(self, trace: Trace, correction: Correction) -> int:
         last_kept = correction.last_kept(trace)
         keeps_check = correction.by == BY_EDITOR and self.cutter.options.keep_check
@@ -206,7 +209,7 @@ class Cleaner:
     def _finish(self, layout: Layout, row: Row, found: list[Found], known: Mapping[Key, Prediction]) -> Cleaned:
         cuts = [self.cut(each, known[each.key] if each.key else None) for each in found]
         found = [each.after(cut.status) for each, cut in zip(found, cuts, strict=True)]
-        is_dropped = self.answer_first == "drop" and any(each.excision.is_flagged for each in found)
+        is_dropped = self.drops_for_answer_first(found)
         pairs, fit = list(zip(found, cuts, strict=True)), ""
         if self.max_length and not is_dropped and self.triage.selection.has(row):
             pairs, fit = fit_row(ChatTemplate(self._student), self.max_length, layout, row, pairs, known)
@@ -237,7 +240,7 @@ class Cleaner:
                     "path": spell(each.exchange.path),
                     "status": cut.status,
                     "confidence": cut.confidence,
-                    "decided_by": each.correction.by if each.correction else BY_CUTTER * bool(each.key),
+                    "decided_by": _decided_by(each, cut),
                     "label": each.correction.key if each.correction else "",
                     "deleted": stored_spans(cut.deleted),
                     "cut_probs": cut.cut_probs,
@@ -275,6 +278,13 @@ class Cleaner:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_student"}
+
+
+def _decided_by(found: Found, cut: Cut) -> str:
+    if not found.correction:
+        return BY_CUTTER * bool(found.key)
+    is_overruled = cut.status in (Status.FITS.value, Status.DOES_NOT_FIT.value, Status.DROPPED.value)
+    return "" if is_overruled else found.correction.by
 
 
 def _stored_probabilities(record: Record, index: int, exchange: Exchange, trace: Trace) -> list[float]:

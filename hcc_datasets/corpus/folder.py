@@ -20,13 +20,15 @@ from hcc_datasets.corpus.shard_files import DATA, DROPPED, LOCKS, RECORDS, Shard
 from hcc_datasets.corpus.tally import Tally
 from hcc_datasets.digests import digest_of, file_digest
 from hcc_datasets.errors import HCCError
+from hcc_datasets.labelling.labels import EDITOR_FOLDER
 from hcc_datasets.sources.finding import PATTERN_MARKS, UNFINISHED
 from hcc_datasets.sources.reading import Corpus
 from hcc_datasets.sources.source import is_licence
 from hcc_datasets.storage import PARTIAL, write_bytes, write_text
 from hcc_datasets.traces.status import Status
 
-PLOT, CARD = "lengths.png", "README.md"
+PLOT, CARD, EARLIER_CARD = "lengths.png", "README.md", "README.earlier.md"
+_PARTS = (DATA, RECORDS, DROPPED)
 # Where an edited card waits while damaged shards are made again.
 _KEPT_CARD = ".README.md"
 _RUN_DIGEST = "hcc-datasets run"
@@ -160,10 +162,26 @@ class Folder:
             (self.path / UNFINISHED).unlink(missing_ok=True)
         return finished
 
+    def check_no_strays(self) -> None:
+        """Refuse a file that `load_dataset` would take for a shard, such as the copy that a sync tool leaves."""
+        patterns = (f"{part}/{split}-*.parquet" for part in _PARTS for split in self.manifest.source["splits"])
+        names = {shard.name for shard in self.shards}
+        for stray in (path for pattern in patterns for path in self.path.glob(pattern) if path.name not in names):
+            raise HCCError(
+                f"{stray} is no shard of this run, and load_dataset would add its rows to the corpus. Move it away, "
+                "and run the same command again."
+            )
+
     def started_over(self) -> "Folder":
-        """Delete the shards and what was computed from them, and return the unfinished folder."""
+        """Delete the shards and what was computed from them, and return the unfinished folder.
+
+        The card's figures no longer hold. It is set aside and not deleted, since it may have been edited.
+        """
         fresh = Folder(self.path, replace(self.manifest, totals=None, example=None))
         with FileLock(self.path / _LOCK):
+            card = self.path / (CARD if self.is_finished else _KEPT_CARD)
+            if card.exists():
+                card.replace(self.path / EARLIER_CARD)
             fresh._mark_unfinished()
             fresh.manifest.write(self.path)
             (self.path / PLOT).unlink(missing_ok=True)
@@ -174,9 +192,9 @@ class Folder:
     def discard(self) -> None:
         """Delete what the run wrote, so that the folder can take a run with other settings."""
         with FileLock(self.path / _LOCK):
-            for part in (DATA, RECORDS, DROPPED, CUTTER):
+            for part in (*_PARTS, CUTTER, EDITOR_FOLDER):
                 shutil.rmtree(self.path / part, ignore_errors=True)
-            for name in (PLOT, CARD, MANIFEST, *filter(is_licence, os.listdir(self.path))):
+            for name in (PLOT, CARD, MANIFEST, UNFINISHED, *filter(is_licence, os.listdir(self.path))):
                 (self.path / name).unlink(missing_ok=True)
 
     def _mark_unfinished(self) -> None:

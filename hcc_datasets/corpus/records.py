@@ -77,10 +77,10 @@ def unmatched_corrections(corrections: Mapping[str, Correction], records: Iterab
     if not corrections:
         return []
     unused = corrections.keys() - {trace["label"] for record in records for trace in record["traces"]}
-    numbers = [str(number) for number, key in enumerate(corrections, 1) if key in unused]
+    places = [correction.where for key, correction in corrections.items() if key in unused]
     note = (
-        f"{len(unused):,} of the {len(corrections):,} corrections match no row that may be cut (numbers "
-        f"{', '.join(numbers[:10])}{', ...' * (len(numbers) > 10)} of the file's traces). A label is matched by its "
-        "reasoning, which must be the uncut text."
+        f"{len(unused):,} of the {len(corrections):,} corrections match no row that may be cut "
+        f"({', '.join(places[:10])}{', ...' * (len(places) > 10)}). A label is matched by its reasoning, which must be "
+        "the uncut text."
     )
     return [note] * bool(unused)

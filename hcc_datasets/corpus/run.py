@@ -8,16 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.folder import Folder, check_loadable
+from hcc_datasets.corpus.folder import EARLIER_CARD, Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
 from hcc_datasets.corpus.own_risk import checked_for, scope_of
 from hcc_datasets.corpus.records import unmatched_corrections
 from hcc_datasets.corpus.shard_files import DROPPED
 from hcc_datasets.corpus.shards import Worker, clean_shards
-from hcc_datasets.corpus.unsure import Doubt, ask_editor, has_failed_requests, labels_digest, least_sure
+from hcc_datasets.corpus.unsure import (
+    Doubt,
+    ask_editor,
+    copy_answers,
+    has_answers,
+    has_failed_requests,
+    labels_digest,
+    least_sure,
+)
 from hcc_datasets.errors import HCCError
 from hcc_datasets.labelling.editor import Editor
 from hcc_datasets.labelling.labels import EDITOR_FOLDER
+from hcc_datasets.labelling.server import ServerUnusable
 from hcc_datasets.layouts.detection import check_readable
 from hcc_datasets.outputs import check_output
 from hcc_datasets.sources.reading import Corpus
@@ -26,6 +35,10 @@ from hcc_datasets.sources.storable import check_types_load
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LOADERS = ("json", "csv", "parquet", "arrow", "text", "xml", "pandas", "eval")
+_EDITOR_LEFT_OUT = (
+    "The run that is reused had an editor, and this one has none, so the cutter decides every row. To keep the "
+    "editor's cuts, give the same --server and --model, or that run's folder as --corrections."
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,7 @@ class Job:
 
     def _clean(self, corpus: Corpus, cleaner: Cleaner, folder: Folder) -> Folder | None:
         """Write this process's shards. Return the finished folder if this process is the one to report and push it."""
+        folder.check_no_strays()
         if damaged := folder.repair(self.worker.share(folder), corpus, cleaner.cutter.stored):
             self._warn([f"{len(damaged):,} shards, such as {damaged[0].name}, were damaged and are made again."])
         was_finished = folder.is_finished
@@ -93,8 +107,9 @@ class Job:
             before = labels_digest(folder.path)
             cleaner = self._with_editor(self.editor, corpus, cleaner, folder)
             if done and labels_digest(folder.path) != before:
-                self.say("The editor has decided more traces, so the shards are made again.")
                 folder = folder.started_over()
+                kept = f" The card as it was is in {EARLIER_CARD}." * (folder.path / EARLIER_CARD).exists()
+                self.say(f"The editor has decided more traces, so the shards are made again.{kept}")
         clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
         if finished := folder.finish(corpus, cleaner):
             return finished
@@ -109,12 +124,21 @@ class Job:
             f"{sum(each.prompt_tokens for each in doubts):,} "
             "tokens of prompts. Each answer takes about 20 tokens, and whatever the model spends on thinking."
         )
+        if has_answers(self.output) or self._earlier_answers:
+            self.say("The answers that are saved already are not asked for again.")
         return doubts
 
     def _with_editor(self, editor: Editor, corpus: Corpus, cleaner: Cleaner, folder: Folder) -> Cleaner:
-        labels, summary = ask_editor(
-            editor, self._unsure(corpus, cleaner), corpus, cleaner, folder.path / EDITOR_FOLDER
-        )
+        doubts = self._unsure(corpus, cleaner)
+        if self._earlier_answers and not has_answers(folder.path):
+            copy_answers(self._earlier_answers, folder.path)
+        try:
+            labels, summary = ask_editor(editor, doubts, corpus, cleaner, folder.path / EDITOR_FOLDER)
+        except ServerUnusable:
+            # A mistyped --model must not tie the folder to that name.
+            if not has_answers(folder.path) and not any(shard.exists for shard in folder.shards):
+                folder.discard()
+            raise
         self.say(
             f"The editor used {summary['prompt_tokens']:,} tokens of prompts and generated "
             f"{summary['completion_tokens']:,}."
@@ -125,6 +149,12 @@ class Job:
                 [f"The editor gave no cut for {undecided:,} traces, so the cutter decides those. {causes}".strip()]
             )
         return cleaner.with_labels(labels)
+
+    @property
+    def _earlier_answers(self) -> Path | None:
+        """The folder of the run that is reused, if the same editor answered there."""
+        is_same = self.earlier and self.earlier.manifest.options.model == self.settings.model
+        return self.earlier.path if self.earlier and is_same and has_answers(self.earlier.path) else None
 
     def _make_cleaner(self) -> Cleaner:
         model = self.cutter or (self.earlier.path / CUTTER if self.earlier else None)
@@ -145,6 +175,8 @@ class Job:
             manifest = replace(manifest, own_risk=checked_for(self.own_risk, scope, cleaner))
         if self.earlier:
             self.earlier.check_reuse(manifest)
+            if self.earlier.manifest.options.model and not (self.editor or self.settings.corrections):
+                notes = [*notes, _EDITOR_LEFT_OUT]
         if self.worker.rank == 0:
             sizes = ", ".join(f"{rows:,} rows in {split}" for split, rows in corpus.sizes.items())
             self.say(f"Found {sizes}, with {cleaner.describe(sample)}.")

@@ -64,7 +64,7 @@ class Tally:
         self.traces.update(trace["status"] for trace in record["traces"])
         self.risk_groups.update(record["risk_groups"])
         self.fits.update(filter(None, [record["fit"]]))
-        self.decided_by.update({trace["decided_by"] for trace in record["traces"] if trace["label"]})
+        self.decided_by.update({trace["decided_by"] for trace in record["traces"] if trace["label"]} - {""})
         self.tokens += record["tokens"]
         self.removed_tokens += record["removed_tokens"]
         self.past_calibration += record["past_calibration"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -21,12 +22,15 @@ from hcc_datasets.corpus.pool import in_order
 from hcc_datasets.corpus.shards import Worker
 from hcc_datasets.digests import file_digest
 from hcc_datasets.labelling.corrections import BY_EDITOR, Correction, correction_of, key_of
-from hcc_datasets.labelling.editor import Editor, prompt_tokens
+from hcc_datasets.labelling.editor import UNLABELLED, Editor, prompt_tokens
+from hcc_datasets.labelling.journal import SAMPLES
 from hcc_datasets.labelling.labels import EDITOR_FOLDER, LABELS, LabelledTrace, labels_in
 from hcc_datasets.layouts.arrow import table_rows
 from hcc_datasets.layouts.examples import Example
 from hcc_datasets.layouts.selection import is_programming
+from hcc_datasets.outputs import RUN
 from hcc_datasets.sources.reading import Corpus
+from hcc_datasets.storage import atomically
 from hcc_datasets.traces.trace import Trace
 
 DEFAULT_SHARE = 0.3
@@ -70,7 +74,18 @@ def ask_editor(
 
 def has_failed_requests(output: Path) -> bool:
     path = output / EDITOR_FOLDER / "summary.json"
-    return path.exists() and "failed" in json.loads(path.read_bytes())["rows"]
+    return path.exists() and bool({"failed", UNLABELLED} & json.loads(path.read_bytes())["rows"].keys())
+
+
+def has_answers(output: Path) -> bool:
+    path = output / EDITOR_FOLDER / SAMPLES
+    return path.exists() and path.stat().st_size > 0
+
+
+def copy_answers(earlier: Path, output: Path) -> None:
+    for name in (RUN, SAMPLES):
+        with (earlier / EDITOR_FOLDER / name).open("rb") as old, atomically(output / EDITOR_FOLDER / name) as new:
+            shutil.copyfileobj(old, new)
 
 
 def labels_digest(output: Path) -> str | None:
@@ -90,11 +105,12 @@ def _doubts(
 ) -> tuple[int, list[Doubt]]:
     rows = table_rows(table)
     layout = cleaner.layout_of(rows)
+    too_long = ((number, row) for number, row in enumerate(rows, start) if not cleaner.fits_uncut(layout, row))
     found = [
         (number, row, each, each.trace)
-        for number, row in enumerate(rows, start)
-        if not cleaner.fits_uncut(layout, row)
-        for each in cleaner.triage.find(layout, row)
+        for number, row in too_long
+        if not cleaner.drops_for_answer_first(traces := cleaner.triage.find(layout, row))
+        for each in traces
         if isinstance(each.trace, Trace) and each.trace is each.original and not each.correction
     ]
     doubts = []

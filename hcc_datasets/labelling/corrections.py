@@ -21,6 +21,7 @@ class Correction(NamedTuple):
     kept: int
     """How many characters of the reasoning stay. White space is not counted, since layouts differ in it."""
     by: str
+    where: str = ""
 
     def last_kept(self, trace: Trace) -> int:
         ends = np.cumsum([ink(text) for text in trace.texts])
@@ -49,10 +50,11 @@ def read_corrections(path: Path) -> dict[str, Correction]:
     if skipped:
         warnings.warn(f"{skipped.total():,} labels in {path.name} are not used ({counted(skipped)}).", stacklevel=2)
     found = (
-        correction_of(row.trace, len(row.trace.sentences) - 1 if row.is_open_ended else row.last_kept) for row in rows
+        correction_of(row.trace, len(row.trace.sentences) - 1 if row.is_open_ended else row.last_kept, where=row.where)
+        for row in rows
     )
     return {correction.key: correction for correction in found}
 
 
-def correction_of(trace: Trace, last_kept: int, by: str = BY_CORRECTION) -> Correction:
-    return Correction(key_of(trace), sum(map(ink, trace.texts[: last_kept + 1])), by)
+def correction_of(trace: Trace, last_kept: int, by: str = BY_CORRECTION, where: str = "") -> Correction:
+    return Correction(key_of(trace), sum(map(ink, trace.texts[: last_kept + 1])), by, where)

@@ -45,6 +45,7 @@ of those. It never starts a check or a doubt, and is never inside a block of cod
 Give the final sentence for both if everything is needed, if the reasoning never reaches the reply's answer, or if the \
 request has no answer to settle (writing, advice, explanation, chat).
 Reply with one JSON object and nothing else: {"earliest": NUMBER, "last": NUMBER}"""
+UNLABELLED = "unlabelled"
 _TRIES = 3
 _RETRY_TEMPERATURE = 0.5
 _LONGEST_REPLY = 4000
@@ -75,7 +76,13 @@ class Editor:
                 waiting.seek(0)
                 return (Example(**json.loads(line)) for line in waiting)
 
-            jobs = ((example.id, partial(self._ask, example)) for example in stored())
+            for example in stored():
+                # Another --request may get a readable answer. The same one would only be paid for again.
+                entry = journal[example.id]
+                if entry.get("status") == UNLABELLED and entry.get("request") != self.server.changes:
+                    journal.forget(example.id)
+            wasted: list[Counter[str]] = []
+            jobs = ((example.id, partial(self._ask, example, wasted)) for example in stored())
             failures = journal.fill(
                 jobs, total=total, concurrency=self.concurrency, label="Labelling", may_fail=may_fail
             )
@@ -92,11 +99,13 @@ class Editor:
                         yield {"format_version": FORMAT_VERSION, **example.row(), **label, **fields}
 
             write_lines(output / LABELS, rows())
+        tokens.update(sum(wasted, Counter()))
         summary = {"rows": statuses, **tokens, "warnings": self.server.warnings(failures)}
         write_json(output / "summary.json", summary)
         return summary
 
-    def _ask(self, example: Example) -> Entry:
+    def _ask(self, example: Example, wasted: list[Counter[str]]) -> Entry:
+        """The tokens of a reply that is cut off, and so not stored, are added to `wasted`."""
         if isinstance(trace := parse_trace(example.question, example.response), Status):
             return {"status": trace.value}
         count, tokens = len(trace.sentences), Counter[str]()
@@ -106,11 +115,12 @@ class Editor:
             reply = self.server.ask(messages, sampling, seed=attempt)
             tokens.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
             if reply.truncated:
+                wasted.append(tokens)
                 raise RequestFailed("cut off at --max-tokens")
             if numbers := _boundary(reply_of(reply.response) or "", count):
                 earliest, last = (trace.sentences[number - 1].end for number in numbers)
                 return {"status": "labelled", "earliest_end": earliest, "cut_end": last, **tokens}
-        return {"status": "unlabelled", **tokens}
+        return {"status": UNLABELLED, "request": self.server.changes, **tokens}
 
 
 def prompt_tokens(trace: Trace) -> int:

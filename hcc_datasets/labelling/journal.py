@@ -69,6 +69,10 @@ class Journal:
         self._file.write(json.dumps({"id": key, **entry}).encode() + b"\n")
         self._file.flush()
 
+    def forget(self, key: str) -> None:
+        """Have `fill` run this job again. Of two lines with one key, the later counts."""
+        del self._offsets[key]
+
     def fill(
         self,
         jobs: Iterable[tuple[str, Callable[[], Entry]]],

@@ -30,6 +30,8 @@ class LabelledTrace:
     cut_end: int
     fields: dict[str, Any] = field(default_factory=dict)
     """The row's other fields, such as its generator."""
+    where: str = field(default="", compare=False)
+    """Its place in its file, such as "line 3"."""
 
     @property
     def is_open_ended(self) -> bool:
@@ -116,7 +118,7 @@ def _parse_row(row: dict[str, Any], where: str) -> LabelledTrace | Status:
         raise HCCError(f"{where} has earliest_end {earliest_end} after cut_end {cut_end}. Swap or correct them.")
     problem = trace.question if row.get("problem_id") is None else str(row["problem_id"])
     others = {key: value for key, value in row.items() if key not in columns}
-    return LabelledTrace(trace, problem, earliest_end, cut_end, others)
+    return LabelledTrace(trace, problem, earliest_end, cut_end, others, where.rpartition(", ")[2])
 
 
 def _offset(row: dict[str, Any], key: str, trace: Trace, where: str) -> int:

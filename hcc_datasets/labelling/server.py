@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -12,16 +13,27 @@ from hcc_datasets.digests import digest_of
 from hcc_datasets.errors import HCCError, require
 from hcc_datasets.labelling.replies import BrokenOff, Reply, read_chunks, read_completion
 from hcc_datasets.names import served_name
+from hcc_datasets.rows import strings
 
 _EMPTY_TRIES = 3
 _LONGEST_CAUSE = 300
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 30
+# Shorter values, such as the "low" of reasoning_effort, are left in a refusal to explain it.
+_SHORTEST_SECRET = 8
+# The HTTP library's errors for a server that was reached, and then hung up on one request.
+_DROPPED = ("RemoteProtocolError", "ReadError", "WriteError")
+_NO_CREDIT_CODES = {"402", "insufficient_quota"}
+_NO_CREDIT = "The account on the server has no credit left. Add some, and run the same command to resume."
 # vLLM takes these from the model's generation config unless they are sent. Local generation leaves them off.
 _SWITCHED_OFF = {"top_k": -1, "repetition_penalty": 1.0}
 
 
 class RequestFailed(Exception):
     """One request failed. The other requests continue, and the next run retries this one."""
+
+
+class ServerUnusable(HCCError):
+    """No request can succeed until the user has changed something, so the run stops."""
 
 
 class _Refused(RequestFailed):
@@ -145,39 +157,57 @@ class Server:
                 return _read(sent)
         except openai.APITimeoutError:
             raise RequestFailed("timeout") from None
-        except openai.APIConnectionError:
-            raise HCCError("The server does not answer. Check --server, and run the same command to resume.") from None
+        except openai.APIConnectionError as error:
+            if type(error.__cause__).__name__ in _DROPPED:
+                raise RequestFailed("connection dropped") from None
+            raise ServerUnusable(
+                "The server does not answer. Check --server, and run the same command to resume."
+            ) from None
         except openai.APIStatusError as error:
             raise self._explain(error) from None
 
     def _explain(self, error: Any) -> Exception:
         status = error.status_code
-        cause = (error.message.replace(self._key, "***") if self._key else error.message)[:_LONGEST_CAUSE]
         if status == 401:
-            return HCCError(f"The server refused the key. Put a valid one in ${self._key_variable}.")
-        if status == 402 or error.code == "insufficient_quota":
-            return HCCError(
-                "The account on the server has no credit left. Add some, and run the same command to resume."
-            )
+            return ServerUnusable(f"The server refused the key. Put a valid one in ${self._key_variable}.")
+        if {str(status), str(error.code)} & _NO_CREDIT_CODES:
+            return ServerUnusable(_NO_CREDIT)
         if status == 404:
-            return HCCError(
+            return ServerUnusable(
                 f"The server has no model {self.model!r} at that address. Check --model, and that --server ends in /v1."
             )
         if status == 403:
             return RequestFailed(f"HTTP 403, for flagged input or a key in ${self._key_variable} that lacks the right")
-        return _Refused(f"refused: {cause}") if status in (400, 422) else RequestFailed(f"HTTP {status}")
+        if status in (400, 422):
+            return _Refused(f"refused: {self._without_secrets(error.message)[:_LONGEST_CAUSE]}")
+        return RequestFailed(f"HTTP {status}")
+
+    def _without_secrets(self, message: str) -> str:
+        """A refusal goes into summaries and reports, and may quote the request."""
+        values = [text for _, text in strings(self._fields) if len(text) >= _SHORTEST_SECRET]
+        for secret in filter(None, [self._key, *values]):
+            message = message.replace(secret, "***")
+        return re.sub(rf"https?://[^\s'\"]+|\b{re.escape(self._client.base_url.host)}\b(?::\d+)?", "***", message)
 
 
 def _read(sent: Any) -> Reply:
     try:
         if "text/event-stream" in sent.headers.get("content-type", ""):
             return read_chunks(chunk.model_dump(warnings=False) for chunk in sent.parse())
-        return read_completion(sent.json())
-    except BrokenOff:
+        _check_credit((completion := sent.json()).get("error"))
+        return read_completion(completion)
+    except (BrokenOff, ServerUnusable):
         raise
     # The HTTP library's own errors come through here, and which library that is depends on the version of openai.
     except Exception as error:
+        _check_credit(getattr(error, "body", None))
         raise BrokenOff("timeout" if "Timeout" in type(error).__name__ else "unreadable reply") from None
+
+
+def _check_credit(error: object) -> None:
+    """A server that has begun to answer can no longer set an HTTP status, so it sends the error in the body."""
+    if isinstance(error, dict) and {str(error.get(key)) for key in ("code", "type", "status")} & _NO_CREDIT_CODES:
+        raise ServerUnusable(_NO_CREDIT) from None
 
 
 def _field(text: str) -> tuple[str, Any]:

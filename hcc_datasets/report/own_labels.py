@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from hcc_datasets.columns.cutter import HCCCutter
@@ -40,7 +41,11 @@ class OwnLabels:
         if not labels:
             raise HCCError(f"No label can measure a risk. {' '.join(notes)} Review the random queue of a new sample.")
         lacking, outside = len(traces.keys() - labels.keys()), len(labels.keys() - traces.keys())
+        # A reviewer may stop anywhere in the random queue, but one who skips the hard traces biases the rate.
+        skipped = [key in labels for key in dropwhile(lambda key: key not in labels, reversed(traces))].count(False)
         caveats = {
+            "only each row's main trace was sampled, and rows hold other traces too": survey.has_other_traces,
+            f"{skipped:,} traces of the random queue were skipped": not self.editor and skipped,
             "the sample is runs of neighbouring rows, which makes the interval too narrow": survey.is_clustered,
             f"the editor gave no label for {lacking:,} sampled traces": self.editor and lacking,
             f"{outside:,} labels are of traces that the audit did not draw itself": outside,
@@ -55,6 +60,8 @@ class OwnLabels:
         notes = [f"{skipped.total():,} labels are not used ({counted(skipped)})."] * bool(skipped)
         if unsure := sum(not row.is_random for row in given):
             notes.append(f"{unsure:,} labels are of traces that were chosen for being unsure, so they measure no risk.")
+        if rough := sum(row.is_random and not row.calibrates for row in given):
+            notes.append(f"{rough:,} labels are marked `calibrates: false`, so they measure no risk.")
         if seen := sum(is_seen(row.trace) for row in given):
             notes.append(f"{seen:,} labels are of traces that this cutter was adapted to, so they measure no risk.")
-        return {key_of(row.trace): row for row in given if row.is_random and not is_seen(row.trace)}, notes
+        return {key_of(row.trace): row for row in given if row.calibrates and not is_seen(row.trace)}, notes

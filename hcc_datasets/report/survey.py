@@ -65,6 +65,8 @@ class Survey:
     evaluator: str | None = None
     context: dict[str, Any] | None = None
     own_risk: dict[str, Any] | None = None
+    has_other_traces: bool = False
+    """Whether some sampled row holds a trace beside its main one."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ class Surveyor:
             by=list(self.by) or [name for name in rows[0] if name.lower() in GROUPS],
             cases=cases,
             seconds_a_row=(seconds * scale + triage_seconds) / len(rows),
+            has_other_traces=scale > 1,
         )
 
     def diagnose(self, survey: Survey, diagnoser: "Diagnoser", count: int) -> Survey:
