@@ -229,14 +229,14 @@ CORPORA = {
         lambda t: {
             "conversations": [
                 *sharegpt(think(other(t))),
-                {"from": "human", "value": "Look it up."},
+                sharegpt(think(t))[0],
                 {"from": "function_call", "value": "{}"},
                 {"from": "observation", "value": REFERENCE},
-                *sharegpt(think(t)),
+                sharegpt(think(t))[1],
             ],
             "tools": "[]",
         },
-        "conversations[6].value",
+        "conversations[5].value",
     ),
     "trl plain": Corpus(lambda t: {"prompt": QUESTION, "completion": think(t)}, "completion"),
     "trl chat": Corpus(

@@ -53,7 +53,7 @@ def test_the_limit_is_exact_and_counts_every_turn(tokenizer):
 @pytest.mark.parametrize("name", CORPORA)
 def test_any_layout(tokenizer, name):
     row = CORPORA[name].make(LONGER)
-    [untouched], [rescued] = (fitted([row], tokenizer, limit) for limit in (5000, 345))
+    [untouched], [rescued] = (fitted([row], tokenizer, limit) for limit in (5000, 330))
     assert untouched.pop("r")["fit"] == "fits"
     assert untouched == row
     assert rescued["r"]["fit"] == "rescued"
