@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from corpora import QUESTION, WHOLE, jsonl, read, think, turn
 from datasets import Dataset
@@ -190,7 +191,10 @@ RIGHT, WRONG = "<think>Hm.</think>\\boxed{1}", "<think>Hm.</think>\\boxed{2}"
         lambda texts: {f"r1_solution_{n}": text for n, text in enumerate(texts, 1)},
         lambda texts: {"response": texts[0], **{f"response_{n}": text for n, text in enumerate(texts[1:], 2)}},
         lambda texts: {"responses": repr(texts)},
+        lambda texts: {"responses": str(np.array(texts, dtype=object))},
         lambda texts: {"resps": [texts]},
+        lambda texts: {"completions": texts, "pred": texts[0] * 5},
+        lambda texts: {"output": RIGHT, **{f"generation{n or ''}": text for n, text in enumerate(texts)}},
     ],
 )
 def test_every_sample_is_graded(grade, samples):
@@ -207,9 +211,12 @@ def test_the_models_output_is_graded_and_not_the_reference(grade, reference, nam
     assert grade(rows, "--no-continuation")["accuracy"] == 0
 
 
-def test_an_extracted_answer_does_not_replace_its_output(grade):
-    summary = grade([{"question": "Q", "gold": "1", "output": RIGHT, "pred": "1"}], "--no-continuation")
-    assert summary["characters"]["value"] == len(RIGHT)
+@pytest.mark.parametrize(
+    "other", [{"pred": "2"}, {"pred": None}, {"generation": 0}, {"model_answer": "1"}, {"model_solution": RIGHT * 5}]
+)
+def test_an_extracted_answer_or_a_reference_does_not_replace_the_output(grade, other):
+    summary = grade([{"question": "Q", "gold": "1", "output": "So \\boxed{2}.", **other}], "--no-continuation")
+    assert (summary["accuracy"], summary["characters"]["value"]) == (0, len("So \\boxed{2}."))
 
 
 def test_columns_that_could_be_the_outputs_or_the_gold_are_named(hcc, tmp_path):

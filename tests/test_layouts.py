@@ -134,7 +134,6 @@ ANSWERED = {"role": "model", "parts": [{"text": WHOLE, "thought": True}, {"text"
         {"question": QUESTION, "model_reasoning": WHOLE, "response": REPLY},
         {"question": QUESTION, "reasoning": WHOLE, "model_response": REPLY, "answer": "42"},
         {"user": QUESTION, "reasoning": WHOLE, "assistant": REPLY},
-        {"question": QUESTION, "judge_reasoning": "It is right.", "response": think(WHOLE)},
         {"messages": [*chat(WHOLE, channel="analysis"), turn("assistant", REPLY, channel="final")]},
         {"question": QUESTION, "response": {"candidates": [{"content": ANSWERED}]}},
         {"question": QUESTION, "response": {"choices": [{"text": think(WHOLE)}]}},
@@ -154,3 +153,13 @@ def test_a_solution_beside_an_unnamed_chain_of_thought_is_not_taken_for_the_trac
 @pytest.mark.parametrize("name", ["ground_truth", "correct_answer"])
 def test_a_models_own_answer_is_not_gold_beside_a_known_one(name):
     assert find_gold({"final_answer": "41", "answer": "41", name: "42"}) == ("42", name)
+
+
+@pytest.mark.parametrize(("answer", "correct"), [("42", True), ("B", "Paris")])
+def test_a_verdict_or_an_options_text_is_not_gold(answer, correct):
+    assert find_gold({"answer": answer, "correct_answer": correct}) == (answer, "answer")
+
+
+@pytest.mark.parametrize("name", ["judge_reasoning", "llm_reasoning"])
+def test_a_judges_notes_are_not_the_reasoning(name):
+    assert main({"question": QUESTION, name: "It is right.", "response": f"{WHOLE} {REPLY}"}).path == ("response",)

@@ -82,6 +82,9 @@ def test_rows_that_pass_through(response, status):
         "## Response",
         "**Reply:**",
         "Observation: it is 42.",
+        "### Solution",
+        "回答：",
+        "user: Are you sure?",
     ],
 )
 def test_an_unlisted_separator_in_untagged_text_is_never_deleted(marker):
@@ -102,6 +105,11 @@ def test_a_known_marker_keeps_all_of_its_markdown(marker):
         '{"arguments": {"value": 42}, "name": "save"}',
         "{'name': 'save', 'arguments': {'value': 42}}",
         "Action: save\nAction Input: 42",
+        "Action: Calculate[14 * 3]",
+        '{"action": "calculator", "action_input": "14 * 3"}',
+        '[{"id": "1", "name": "save", "arguments": {"value": 42}}]',
+        "<start_function_call>call:save{}<end_function_call>",
+        "<execute>print(14 * 3)</execute>",
         "<search>price of rolls</search>",
         "<use_mcp_tool>\n<name>save</name>\n</use_mcp_tool>",
     ],
@@ -136,6 +144,8 @@ def test_a_tool_call_inside_the_reasoning_stays_with_all_before_it():
         *({"messages": [*chat(think(WHOLE)), turn(role, "{}")]} for role in ("function_call", "environment")),
         {"messages": [*chat(think(WHOLE)), turn("user", "<tool_response>Saved.</tool_response>")]},
         {"messages": [*chat(think(WHOLE)), turn("user", [{"type": "tool_result", "content": "Saved."}])]},
+        {"messages": chat([{"type": "text", "text": think(WHOLE)}, {"type": "tool-call"}])},
+        {"messages": chat([{"text": think(WHOLE)}, {"toolUse": {"name": "save"}}])},
         {"messages": chat(think(WHOLE), function_calls="save(42)")},
         {"messages": chat([{"text": WHOLE, "thought": True}, {"function_call": {"name": "save"}}])},
         {"messages": [*chat(WHOLE, channel="analysis"), turn("assistant", "{}", channel="commentary", recipient="f")]},
@@ -147,7 +157,7 @@ def test_a_turn_that_ends_in_a_tool_call_has_one_status(row):
     assert hcc_cut({name: [value] for name, value in row.items()})["hcc_status"] == ["tool_call"]
 
 
-@pytest.mark.parametrize("empty", [None, [], "", "[]", float("nan"), {"name": None, "arguments": None}])
+@pytest.mark.parametrize("empty", [None, [], "", "[]", float("nan"), {"name": None, "arguments": ""}])
 def test_an_empty_field_of_tool_calls_is_no_call(empty):
     batch = {"messages": [chat(think(WHOLE), function_call=empty)], "tool_calls": [empty]}
     assert hcc_cut(batch)["hcc_status"] == ["cut"]

@@ -58,7 +58,7 @@ def test_the_prompt_is_the_earlier_turns_and_nothing_else(row):
 def test_any_layout_gives_whole_responses(name):
     [pair] = preference_pairs(Dataset.from_list([CORPORA[name].make(WHOLE)]), conversational=True)
     chosen, rejected = (pair[side][0]["content"] for side in ("chosen", "rejected"))
-    assert QUESTION in pair["prompt"][-1]["content"]
+    assert QUESTION in [each["content"] for each in pair["prompt"] if each["role"] == "user"][-1]
     assert chosen == rejected.replace(WHOLE, KEPT) != rejected
     assert QUESTION not in chosen
 

@@ -20,11 +20,12 @@ _LISTS = re.compile(r",? (?:(?:and|or) )?")
 _SHORT_REPLY = 40
 # An option that is named without the word "answer", or an answer in JSON: "the correct option is (C)", '"answer": "C"'
 _OTHER_STATEMENT = re.compile(
-    r"(?i:\b(?:correct|right|best) (?:option|choice)(?: is|:))[\s:*(]{1,6}([A-J])\b(?! [a-z]{3})"
-    r"""|["'](?i:(?:final_)?answer)["']\s?:\s{0,9}(?:["']([^"'\n]{1,200})["']|(-?\d[\d.]{0,40}))"""
+    r"(?i:\b(?:correct|right|best) (?:option|choice)(?: is|:))[\s:*(]{1,6}([A-J])\b"
+    r"(?! [a-z]{3}|\W{1,3}(?:or|and|[A-J])\b)"
+    r"""|["'](?i:(?:final_)?answer)["']\s?:\s{0,9}(?:["']([^"'\n]{1,200})["']|(-?\d[\d.eE+/-]{0,40}))"""
 )
 # An option's letter in LaTeX, before its text: "\textbf{(C)}\ 42"
-_SET_LETTER = re.compile(r"\\(?:text|math)[a-z]{0,2}\{ ?\(([A-J])\)")
+_SET_LETTER = re.compile(r"\\(?:text|math)[a-z]{0,2}\{ ?\(([A-J])\)(?!.{0,200}\([A-J]\))")
 # What joins the boxes of an answer in several parts: "$ and $", ", x = "
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,;=_{}]|\\[()\[\],]|\\q?quad|\\text|\band\b|\bor\b|\b[A-Za-z](?:_\{?\d\}?)?(?= ?=))*"

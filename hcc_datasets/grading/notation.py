@@ -8,6 +8,8 @@ _E_NOTATION = re.compile(r"(?<![\w.^])(\d+(?:\.\d*)?|\.\d+)[eE]([-+]?)0*(\d{1,4}
 # "2e-1" is 0.2 or, with Euler's number, 2e minus 1.
 _MAY_BE_EULER = re.compile(r"\d+e[-+]\d")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+# "5 million", "5\text{ million dollars}"
+_SCALE = re.compile(r"(?<=\d)(?:\\[, ]| ){0,9}(\\text\{ ?)?(thousand|million|billion|trillion)\b[a-z ]{0,40}\}?$")
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _REWRITES: tuple[tuple[re.Pattern[str], Any], ...] = tuple(
     (re.compile(pattern), replacement)
@@ -16,11 +18,6 @@ _REWRITES: tuple[tuple[re.Pattern[str], Any], ...] = tuple(
         (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda match: f"^{{{match[0].translate(_SUPERSCRIPTS)}}}"),
         # "6 * 10**23"
         (r"(?<=[\w)]) ?\*\* ?(-?\d+)", r"^{\1}"),
-        # math-verify drops "million" as it drops a unit: "5\text{ million dollars}"
-        (
-            r"(?<=\d)(?:\\[, ]| )*(?:\\text\{ ?)?(thousand|million|billion|trillion)\b[a-z ]*\}?$",
-            lambda match: f" \\times 10^{{{_POWERS[match[1]]}}}",
-        ),
         # A mixed number: "1 1/2"
         (r"^(-?)(\d+) (\d+)/(\d+)$", r"\1(\2 + \\frac{\3}{\4})"),
         # "4.5 x 10^-9"
@@ -46,10 +43,13 @@ def with_usual_notation(text: str) -> str:
 
 
 def readings(text: str) -> tuple[str, str]:
-    """Return `text` in usual notation, twice: with "2e-1" as a power of ten, and with it as Euler's number."""
+    r"""Return the two readings of `text`, in usual notation.
+
+    In the first, "2e-1" and "\text{ million}" are powers of ten. In the second, they are Euler's number and a unit.
+    """
     text = with_usual_notation(text)
     return (
-        _E_NOTATION.sub(_as_power, text),
+        _E_NOTATION.sub(_as_power, _SCALE.sub(lambda match: f" \\times 10^{{{_POWERS[match[2]]}}}", text)),
         _E_NOTATION.sub(lambda match: match[0] if _MAY_BE_EULER.fullmatch(match[0]) else _as_power(match), text),
     )
 

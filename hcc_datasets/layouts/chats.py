@@ -12,9 +12,9 @@ CONTENT_KEYS = ("content", "value", "text", "parts")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 USERS = ("user", "human")
 ASSISTANTS = ("assistant", "gpt", "model", "bot")
-# The `type` of a part that is a tool call, or the reason why a turn with one ended.
-TOOL_TYPES = ("tool_call", "tool_calls", "tool_use", "function_call", "custom_tool_call", "server_tool_use")
-_CALL_KEYS = ("tool_calls", "tool_call", "function_call", "function_calls", "functionCall", "toolCalls")
+_CALL_KEYS = ("tool_calls", "tool_call", "function_call", "function_calls", "functionCall", "toolCalls", "toolUse")
+# The `type` of a part that is a tool call, or why a turn with one ended: "function_call", "toolCall", "tool_use"
+CALL_TYPE = re.compile(r"(?:calls?|tool.?use)$", re.I)
 # The role of a turn that is a tool call or its result: "function_call", "tool_response"
 _TOOL_ROLE = re.compile(r"(?:tool|function)\w*|observation|ipython|environment")
 # The start of a tool's result that is stored as the user's turn: "<tool_response>"
@@ -147,13 +147,13 @@ def _parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 
 
 def _is_call(item: Mapping[str, Any]) -> bool:
-    return _type_of(item) in TOOL_TYPES or _type_of(item).endswith("_call") or has_call_field(item)
+    return bool(CALL_TYPE.search(_type_of(item))) or has_call_field(item)
 
 
 def _holds_calls(value: Any) -> bool:
     """An empty field is stored in many ways: None, NaN, "", "[]", "null", or an object whose values are all None."""
     if isinstance(value, Mapping):
-        return any(each is not None for each in value.values())
+        return any(each is not None and (not isinstance(each, str) or each) for each in value.values())
     if isinstance(value, str):
-        return value.strip().lower() not in ("", "[]", "{}", "null", "none")
+        return value.strip().lower() not in ("", "[]", "{}", "null", "none", "0", "false")
     return is_list(value) and len(value) > 0

@@ -31,11 +31,11 @@ TRACES = (
 PREDICTIONS = (
     "predict(?:ions?)?|preds?|resps",
     "generations?|generated[_ ](?:text|solution|answer|output|response)s?",
-    "(?:model|llm|student)[_ ](?:output|response|completion|generation|prediction|solution|answer)s?",
+    "(?:model|llm|student)[_ ](?:output|response|completion|generation|prediction|answer)s?",
 )
 # These hold traces only if both are there.
 PREFERENCES = ("chosen", "rejected")
-_MODEL = "(?:model|assistant|teacher|llm|generated)[_ ]"
+_MODEL = "(?:model|assistant|teacher)[_ ]"
 _OUTPUTS = ("response", "completion", "output", f"{_MODEL}(?:response|completion|output|reply|answer)", "assistant")
 _REPLIES = (*_OUTPUTS, "content", "final", "attempt", "solution", "answer")
 _MORE_REPLIES = (*_REPLIES, "reply", "final_response", "final_output", "answer_content", "final_answer")
@@ -83,6 +83,11 @@ def find_columns(names: Sequence[str], *patterns: str) -> list[str]:
     return found
 
 
+def unnumbered(column: str) -> str:
+    """Return the name that `response_1` and `response_2` share."""
+    return column.lower().rstrip("0123456789_")
+
+
 def question_columns(names: list[str]) -> tuple[str, ...]:
     found = next(filter(None, (find_columns(names, name) for name in QUESTIONS)), [])
     # Alpaca's question is its instruction and its input.
@@ -96,6 +101,6 @@ def replies_to(column: str) -> tuple[str, ...]:
         return known
     if not (prefixed := PREFIXED_REASONING.fullmatch(name)):
         return ()
-    # `model_reasoning` belongs to `response`, and `judge_reasoning` does not.
+    # `model_reasoning` belongs to `response`, and `judge_reasoning` or `llm_reasoning` may not.
     unprefixed = _OUTPUTS if re.fullmatch(_MODEL, prefixed[1]) else ()
     return (*(re.escape(prefixed[1]) + reply for reply in _MORE_REPLIES), *unprefixed)

@@ -8,8 +8,8 @@ from typing import Any
 
 from hcc_datasets.layouts.chats import (
     ASSISTANTS,
+    CALL_TYPE,
     REASONING_KEYS,
-    TOOL_TYPES,
     USERS,
     Text,
     calls_a_tool,
@@ -141,7 +141,7 @@ def with_reply(question: object, reasoning: object, path: Address, reply: object
 def with_ending(exchange: Exchange, fields: Mapping[str, Any]) -> Exchange:
     """Note what the fields beside a response say about how it ended: in a tool call, or at the token limit."""
     reasons = {reason.lower() for key in _FINISH_KEYS if isinstance(reason := fields.get(key), str)}
-    if has_call_field(fields) or reasons.intersection(TOOL_TYPES):
+    if has_call_field(fields) or any(map(CALL_TYPE.search, reasons)):
         return replace(exchange, calls_tool=True)
     return replace(exchange, is_truncated=True) if reasons & {"length", "max_tokens"} else exchange
 

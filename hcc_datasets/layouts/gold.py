@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hcc_datasets.layouts.layout import Layout
 from hcc_datasets.rows import Row, as_text, cell, is_list, strings
+from hcc_datasets.traces.answers.choices import option_letter
 from hcc_datasets.traces.answers.marked import GSM8K_ANSWER, LONGEST_ANSWER, bare_answer, last_box
 
 _SURE_GOLDS = ("gold", "expected_answer", "ground_truth", "reference_answer", "gold_answer", "correct_answer", "gt")
@@ -17,6 +18,7 @@ GOLDS = (*_SURE_GOLDS, *UNSURE_GOLDS)
 SOLUTIONS = ("ground_truth_solution", "solution")
 PROGRAMS = ("reference_solution", "canonical_solution", "ground_truth_solution", "code")
 _NESTED = ("expected_answer", "reference_answer", "ground_truth")
+_VERDICTS = ("true", "false")
 _LONGEST_METADATA = 100_000
 # A line that starts like source code, such as "def solve(" or "#include".
 _PROGRAM = re.compile(r"^[ \t]*(?:def \w+\(|class \w+|import \w+|#include|function \w+\(|return\b)", re.M)
@@ -35,6 +37,8 @@ def find_gold(row: Row, layout: Layout | None = None, column: str | None = None)
     if column:
         return Gold(as_text(cell(row, column)), column)
     for name, text in _usual(row, layout, GOLDS):
+        if name.strip().lower() == "correct_answer" and _yields_to_answer(row, text):
+            continue
         if len(answer := text if name.lower() == "gold" else bare_answer(text)) <= LONGEST_ANSWER:
             return Gold(answer, name)
     for name, text in _nested(row):
@@ -70,6 +74,13 @@ def _usual(row: Row, layout: Layout | None, wanted: tuple[str, ...]) -> Iterator
     taken = {place.column for place in places} | {p.reply for p in places if p.reply and not p.has_own_reply(row)}
     names = {name.strip().lower(): name for name in row if name not in taken}
     return ((names[key], text) for key in wanted if key in names and (text := as_text(row[names[key]])))
+
+
+def _yields_to_answer(row: Row, correct: str) -> bool:
+    """Beside `answer`, `correct_answer` may be a verdict on it, or the text of the option that it names."""
+    answer = next((text for _, text in _usual(row, None, UNSURE_GOLDS)), "")
+    is_verdict = correct.lower() in _VERDICTS and answer.lower() not in _VERDICTS
+    return bool(answer) and (is_verdict or bool(option_letter(answer) and not option_letter(correct)))
 
 
 def _nested(row: Row) -> Iterator[tuple[str, str]]:

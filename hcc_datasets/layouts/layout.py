@@ -10,7 +10,7 @@ from typing import Any
 
 from hcc_datasets.errors import HCCError
 from hcc_datasets.layouts.chats import is_chat, read_question
-from hcc_datasets.layouts.column_names import ABOUT_A_ROW, PREFERENCES
+from hcc_datasets.layouts.column_names import ABOUT_A_ROW, PREFERENCES, unnumbered
 from hcc_datasets.layouts.exchanges import Exchange, last_turns, read_value, with_ending, with_reply
 from hcc_datasets.rows import Row, as_text, is_list, spell
 from hcc_datasets.traces.delimiters import Parts, find_parts, is_tagged, quotes_tags
@@ -118,8 +118,8 @@ class Layout:
         """Return every separate response in the main column, its numbered siblings and the columns the user named."""
         found = self.exchanges(row)
         columns = {*self.trusted, *(exchange.path[0] for exchange in found[:1])}
-        stems = {_unnumbered(str(column)) for column in columns}
-        columns |= {place.column for place in self.places if _unnumbered(place.column) in stems}
+        stems = {unnumbered(str(column)) for column in columns}
+        columns |= {place.column for place in self.places if unnumbered(place.column) in stems}
         columns |= {place.column for place in self.places if with_rejected and place.column.lower() in PREFERENCES}
         replies = {place.reply for place in self.places_in(row) if place.column in columns}
         chosen = [
@@ -169,10 +169,6 @@ def main_exchange(exchanges: Sequence[Exchange], index: int | None = None) -> Ex
     if index is None:
         found, index = last_turns(found), 0
     return found[index] if -len(found) <= index < len(found) else Exchange(None, None)
-
-
-def _unnumbered(column: str) -> str:
-    return column.lower().rstrip("0123456789_")
 
 
 def _is_blank(value: Any) -> bool:

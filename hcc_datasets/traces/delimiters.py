@@ -58,6 +58,7 @@ _TAG = re.compile(
 _REASONING_NAME = re.compile(r"think|thought|reason|analys|scratch|monolog|deliberat|(?<![a-z])cot(?![a-z])|思考", re.I)
 # A tag's name that says that it does not: "answer", "tool_call"
 _OTHER_NAME = re.compile(r"answer|solution|respon|reply|output|final|result|tool|function|code|user|system", re.I)
+_CALLS = ("tool", "function", "invoke", "use_", "search", "query", "python", "execute", "bash")
 # A closing tag: "</thinking>", "<|END_THINKING|>", "<|thought_end|>"
 _CLOSING_TAG = re.compile(r"</[\w:-]{1,40}>|\[/\w{1,40}\]|<\|(?:/|end_|END_)\w{1,40}\|>|<\|\w{1,40}_(?:end|END)\|>")
 # The word that makes a tag an opening one: the "START" of "START_THINKING"
@@ -176,6 +177,4 @@ def _bare(reply: str, delimiter: Delimiter) -> str:
 
 
 def _is_a_call(name: str) -> bool:
-    return (
-        name.lower().rpartition(":")[2].startswith(("tool", "function", "invoke", "use_", "search", "query", "python"))
-    )
+    return name.lower().rpartition(":")[2].startswith(_CALLS)

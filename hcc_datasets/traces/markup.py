@@ -43,19 +43,21 @@ PLAIN_SEPARATOR = re.compile(
     # A line that is only a label: "=== REPLY ===", "## Response", "**Thinking:**". "**Final Answer**" is not one.
     r"|^(?P<rule>[=~*_#-])(?P=rule){2,40} ?[^\W\d][\w ]{1,30}(?P=rule){3,40}\r?$"
     r"|^[#*_ ]{0,6}(?:final |my )?(?:think(?:ing)?|thoughts?|response|reply)(?: process)?[:*_ ]{0,5}\r?$"
-    # An agent's step: "Observation: 42"
-    r"|^(?:action|observation):",
+    r"|\n[#*_ ]{0,6}(?:solution|output|回答|回复|解答)[:：*_ ]{0,5}\r?$"
+    # Another turn, or an agent's step: "user: Sure?", "Observation: 42"
+    r"|\n(?:user|assistant|question|final response|回答|action|observation)[:：]",
     re.I | re.M,
 )
 TOOL_CALL = re.compile(
     # The start of a tool call, as chat templates write it: "<tool_call>", "[TOOL_CALLS]", "<｜DSML｜invoke"
-    r"<[|｜]?(?:\w+[:|｜])?(?:(?:tool|function)[_▁]?(?:calls?|use|code)|invoke |use_\w+>)|<function[= ]"
+    r"<[|｜]?(?:\w+[:|｜]|start_)?(?:(?:tool|function)[_▁]?(?:calls?|use|code)|invoke |use_\w+>)|<function[= ]"
     r"|<\|(?:call|python_tag|START_ACTION|action_start)\|>|\[TOOL_CALLS\]|```tool_c|\bto=functions\."
-    # As an object, with its keys in either order: '{"name": "add", "arguments"', "{'arguments': {"
+    # As an object: '"arguments": {', "'action_input': '", '{"name": "add", "input":'
+    r"""|["'](?:arguments|parameters|(?:action|tool)_input)["']:\s*["'{]"""
     r"""|\{\s*["'](?:name|tool|tool_name|function)["']:\s*["'][^"']{1,100}["'],\s*["'](?:arg|param|input)\w*["']:"""
-    r"""|\{\s*["'](?:arguments|parameters)["']:\s*["'{]"""
-    # As an agent's step, as a search with no answer after it, or as Python: "Action Input:", "[add(a=1)]"
-    r"|^Action Input:|</(?:search|query|python)>\s*\Z|\A\[[\w.]{1,100}\((?:\w{1,100}=|\))",
+    # As an agent's step, as a tag with no answer after it, or as Python: "Action: Search[", "</search>", "[add(a=1)]"
+    r"|^Action(?: Input:|: \w+[\[(])|</(?:search|query|python|execute\w*|bash)>\s*\Z"
+    r"|\A\[[\w.]{1,100}\((?:\w{1,100}=|\))",
     re.I | re.M,
 )
 # The end of a tool call, at the end of the text: "</tool_call>", "<|call|>"
