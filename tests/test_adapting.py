@@ -5,7 +5,7 @@ from corpora import OPEN_ENDED, QUESTION, WHOLE, jsonl, numbered, think
 from transformers import AutoModel
 
 from hcc_datasets import HCCCutter, cut, hcc_cut
-from hcc_datasets.training import adapt
+from hcc_datasets.training import adapt, nudge
 
 UNBOXED = {"question": QUESTION, "response": f"<think>\n{WHOLE}\n</think>\n\nThe answer is 42."}
 CHECKS = "".join(f"\n\nLet me check with {n} more: {42 + n} less {n} gives 42 again." for n in range(300))
@@ -64,6 +64,32 @@ def test_adapting_again_keeps_what_was_learned_about_other_groups(hcc, tmp_path,
     assert second.config.adapted_groups == [["short_unboxed"], ["short_boxed"]]
     assert cuts(second, [boxed, OTHER_GROUPS[1]]) == cuts(first, [boxed]) + cuts(hcc_cut, OTHER_GROUPS[1:])
     assert [each.cut_end for each in second.cut([boxed, UNBOXED])] == [r["cut_end"] for r in moved([boxed, UNBOXED])]
+
+
+@pytest.mark.slow
+def test_each_group_goes_on_from_the_version_that_reads_it(hcc, tmp_path, monkeypatch):
+    monkeypatch.setattr(nudge, "_fit_head", lambda head, *_: head.cut_head.weight.data.add_(1e-3))
+    [boxed] = numbered(1)
+    for rows, start, name in (([boxed], "shipped", "first"), ([boxed, UNBOXED], "first", "second")):
+        (tmp_path / "labels.jsonl").write_text(jsonl(moved(rows)))
+        hcc("train", "labels.jsonl", "--from", start, "--output", name)
+    model, shipped = HCCCutter("second").model, HCCCutter().model.cut_head.weight
+    steps = [round((each.cut_head.weight - shipped).mean().item() / 1e-3) for each in model.versions()]
+    assert model.config.adapted_groups == [["short_unboxed"], ["short_boxed"], ["short_boxed"]]
+    assert steps == [1, 2, 1, 0]
+
+
+@pytest.mark.slow
+def test_recalibrating_remembers_what_was_trained_on(hcc, tmp_path):
+    rows = numbered(30)
+    labels = [{**row, "cut_end": each.cut_end} for row, each in zip(rows, cut(rows), strict=True)]
+    program = {**UNBOXED, "domain": "code", "cut_end": 60}
+    (tmp_path / "few.jsonl").write_text(jsonl([*labels[:3], program]))
+    (tmp_path / "all.jsonl").write_text(jsonl(labels))
+    assert "Not used: 1 (programs" in hcc("train", "few.jsonl", "--from", "shipped", "--output", "mine")
+    said = hcc("train", "all.jsonl", "--from", "mine", "--recalibrate", "--output", "again")
+    assert "calibrating on 27" in said
+    assert len(HCCCutter("again").config.calibration["trained_on"]["traces"]) == 3
 
 
 @pytest.mark.slow

@@ -202,7 +202,7 @@ def test_the_cutter_decides_what_the_editor_fails_on(edit, server, tmp_path):
     server.reply = lambda prompt: '{"earliest": 7, "last": 7}'
     assert "The editor decided 4 rows" in edit("--editor-share", 1)
     assert "The editor decided 4 rows" in (tmp_path / "out/README.md").read_text()
-    assert (tmp_path / "out/README.earlier.md").read_text().endswith("My own words.")
+    assert (tmp_path / "out/README.earlier-1.md").read_text().endswith("My own words.")
     assert (len(server.requests), load_dataset("out")["train"][1]["response"].count("which matches")) == (5, 1)
 
 
@@ -225,8 +225,8 @@ def test_a_stopped_run_does_not_pay_twice(edit, server, tmp_path):
 def test_a_reused_run_does_not_pay_twice_or_lose_the_editor_silently(edit, hcc, server, tmp_path):
     edit("--editor-share", 1)
     again = ["clean", "in.jsonl", "--reuse", "out", "--risk", 0.02, "--output"]
-    assert "The editor decided 4 rows" in hcc(*again, "b", *server.flags, "--editor-share", 1)
-    assert len(server.requests) == 4
+    said = hcc(*again, "b", *server.flags, "--editor-share", 1)
+    assert ("The editor decided 4 rows" in said, "read 0 tokens" in said, len(server.requests)) == (True, True, 4)
     assert "this one has none" in hcc(*again, "c")
     assert "Corrections decided 4 rows" in hcc(*again, "d", "--corrections", "out")
 
@@ -241,16 +241,29 @@ def test_a_mistyped_model_does_not_tie_up_the_folder(edit, server):
 
 
 @pytest.mark.slow
-def test_an_unreadable_answer_is_asked_for_again_only_with_another_request(edit, server):
+def test_an_unreadable_answer_is_asked_for_again_only_with_another_request(edit, server, tmp_path):
     reply, server.reply = server.reply, lambda prompt: "Somewhere in the middle."
     for _ in range(2):
-        assert "no cut for 1 traces" in edit("--editor-share", 0.25)
+        assert "no valid sentence numbers" in edit("--editor-share", 0.25)
     assert len(server.requests) == 3
     server.reply = reply
-    assert "The editor decided 1 rows" in edit("--editor-share", 0.25, "--request", "reasoning_effort=high")
+    edit("--editor-share", 0.25, "--request", "reasoning_effort=high")
+    assert records(tmp_path / "out")[3]["decided_by"] == "editor"
 
 
 @pytest.mark.slow
 def test_replies_that_are_cut_off_count_as_spent(edit, server):
     server.reply = lambda prompt: completion("<think>Hm", "length")
-    assert "used 40 tokens of prompts and generated 20" in edit("--editor-share", 1)
+    assert "read 40 tokens of prompts and generated 20" in edit("--editor-share", 1)
+
+
+@pytest.mark.slow
+def test_no_retry_overwrites_a_card_that_was_set_aside(edit, server, tmp_path):
+    for answered in range(3):
+        known = [f'"{n}. ' for n in range(answered)]
+        server.reply = lambda prompt, known=known: (
+            '{"earliest": 6, "last": 6}' if any(map(prompt.count, known)) else 500
+        )
+        edit("--editor-share", 1)
+        (tmp_path / "out/README.md").write_text((tmp_path / "out/README.md").read_text() + f"Edit {answered}.")
+    assert [path.read_text()[-7:] for path in sorted(tmp_path.glob("out/README.e*"))] == ["Edit 0.", "Edit 1."]

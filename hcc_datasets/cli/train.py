@@ -144,7 +144,7 @@ def train(
     from hcc_datasets.columns.loading import load_cutter
     from hcc_datasets.model.decision import RULE
     from hcc_datasets.model.devices import check_device, pick_device
-    from hcc_datasets.training.adapt import Adapter, describe_groups, warnings_about
+    from hcc_datasets.training.adapt import Adapter, describe_groups, usable_with, warnings_about
     from hcc_datasets.training.cache import StateCache, default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.run import make_config, train_cutter
@@ -169,6 +169,8 @@ def train(
         trains=not recalibrate,
         calibrates=bool(calibration) or not adapted,
     )
+    if earlier and keeps_thresholds:
+        split = usable_with(earlier, split)
     calibrating = f", calibrating on {len(split.calibration)}" * bool(split.calibration)
     typer.echo(f"Training on {len(split.training)} traces{calibrating}.")
     for reason, count in split.skipped.items():

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import yaml
@@ -27,7 +28,7 @@ from hcc_datasets.sources.source import is_licence
 from hcc_datasets.storage import PARTIAL, write_bytes, write_text
 from hcc_datasets.traces.status import Status
 
-PLOT, CARD, EARLIER_CARD = "lengths.png", "README.md", "README.earlier.md"
+PLOT, CARD, EARLIER_CARDS = "lengths.png", "README.md", "README.earlier-*.md"
 _PARTS = (DATA, RECORDS, DROPPED)
 # Where an edited card waits while damaged shards are made again.
 _KEPT_CARD = ".README.md"
@@ -181,7 +182,8 @@ class Folder:
         with FileLock(self.path / _LOCK):
             card = self.path / (CARD if self.is_finished else _KEPT_CARD)
             if card.exists():
-                card.replace(self.path / EARLIER_CARD)
+                names = (self.path / EARLIER_CARDS.replace("*", str(number)) for number in count(1))
+                card.replace(next(name for name in names if not name.exists()))
             fresh._mark_unfinished()
             fresh.manifest.write(self.path)
             (self.path / PLOT).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hcc_datasets.corpus.cleaner import Cleaner
-from hcc_datasets.corpus.folder import EARLIER_CARD, Folder, check_loadable
+from hcc_datasets.corpus.folder import EARLIER_CARDS, Folder, check_loadable
 from hcc_datasets.corpus.manifest import CUTTER, MANIFEST, Manifest, Settings
 from hcc_datasets.corpus.own_risk import checked_for, scope_of
 from hcc_datasets.corpus.records import unmatched_corrections
@@ -24,7 +24,7 @@ from hcc_datasets.corpus.unsure import (
     least_sure,
 )
 from hcc_datasets.errors import HCCError
-from hcc_datasets.labelling.editor import Editor
+from hcc_datasets.labelling.editor import UNLABELLED, Editor
 from hcc_datasets.labelling.labels import EDITOR_FOLDER
 from hcc_datasets.labelling.server import ServerUnusable
 from hcc_datasets.layouts.detection import check_readable
@@ -35,6 +35,10 @@ from hcc_datasets.sources.storable import check_types_load
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LOADERS = ("json", "csv", "parquet", "arrow", "text", "xml", "pandas", "eval")
+_UNREADABLE_ANSWERS = (
+    "Some answers held no valid sentence numbers. They are asked for again if you change --request, for example to "
+    "reasoning_effort=high."
+)
 _EDITOR_LEFT_OUT = (
     "The run that is reused had an editor, and this one has none, so the cutter decides every row. To keep the "
     "editor's cuts, give the same --server and --model, or that run's folder as --corrections."
@@ -108,7 +112,7 @@ class Job:
             cleaner = self._with_editor(self.editor, corpus, cleaner, folder)
             if done and labels_digest(folder.path) != before:
                 folder = folder.started_over()
-                kept = f" The card as it was is in {EARLIER_CARD}." * (folder.path / EARLIER_CARD).exists()
+                kept = f" The card as it was is kept as {EARLIER_CARDS}." * any(folder.path.glob(EARLIER_CARDS))
                 self.say(f"The editor has decided more traces, so the shards are made again.{kept}")
         clean_shards(corpus, cleaner, folder, self.worker, self.earlier)
         if finished := folder.finish(corpus, cleaner):
@@ -140,11 +144,11 @@ class Job:
                 folder.discard()
             raise
         self.say(
-            f"The editor used {summary['prompt_tokens']:,} tokens of prompts and generated "
-            f"{summary['completion_tokens']:,}."
+            f"In this run, the editor read {summary['spent']['prompt_tokens']:,} tokens of prompts and generated "
+            f"{summary['spent']['completion_tokens']:,}."
         )
         if undecided := summary["rows"].total() - summary["rows"]["labelled"]:
-            causes = " ".join(summary["warnings"])
+            causes = " ".join(summary["warnings"] + [_UNREADABLE_ANSWERS] * bool(summary["rows"][UNLABELLED]))
             self._warn(
                 [f"The editor gave no cut for {undecided:,} traces, so the cutter decides those. {causes}".strip()]
             )

@@ -81,8 +81,8 @@ class Editor:
                 entry = journal[example.id]
                 if entry.get("status") == UNLABELLED and entry.get("request") != self.server.changes:
                     journal.forget(example.id)
-            wasted: list[Counter[str]] = []
-            jobs = ((example.id, partial(self._ask, example, wasted)) for example in stored())
+            replies: list[tuple[int, int]] = []
+            jobs = ((example.id, partial(self._ask, example, replies)) for example in stored())
             failures = journal.fill(
                 jobs, total=total, concurrency=self.concurrency, label="Labelling", may_fail=may_fail
             )
@@ -99,13 +99,13 @@ class Editor:
                         yield {"format_version": FORMAT_VERSION, **example.row(), **label, **fields}
 
             write_lines(output / LABELS, rows())
-        tokens.update(sum(wasted, Counter()))
-        summary = {"rows": statuses, **tokens, "warnings": self.server.warnings(failures)}
+        spent = {name: sum(counts[index] for counts in replies) for index, name in enumerate(tokens)}
+        summary = {"rows": statuses, **tokens, "spent": spent, "warnings": self.server.warnings(failures)}
         write_json(output / "summary.json", summary)
         return summary
 
-    def _ask(self, example: Example, wasted: list[Counter[str]]) -> Entry:
-        """The tokens of a reply that is cut off, and so not stored, are added to `wasted`."""
+    def _ask(self, example: Example, replies: list[tuple[int, int]]) -> Entry:
+        """The token counts of each reply are appended to `replies`, whether or not an answer is stored."""
         if isinstance(trace := parse_trace(example.question, example.response), Status):
             return {"status": trace.value}
         count, tokens = len(trace.sentences), Counter[str]()
@@ -114,8 +114,8 @@ class Editor:
             sampling = replace(self.sampling, temperature=_RETRY_TEMPERATURE) if attempt else self.sampling
             reply = self.server.ask(messages, sampling, seed=attempt)
             tokens.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
+            replies.append((reply.prompt_tokens, reply.completion_tokens))
             if reply.truncated:
-                wasted.append(tokens)
                 raise RequestFailed("cut off at --max-tokens")
             if numbers := _boundary(reply_of(reply.response) or "", count):
                 earliest, last = (trace.sentences[number - 1].end for number in numbers)

@@ -6,7 +6,7 @@ labels cannot calibrate a risk either, so they are added to the existing calibra
 file for that.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -17,9 +17,11 @@ from transformers import set_seed
 
 from hcc_datasets.columns.versions import version_for
 from hcc_datasets.digests import shuffled
-from hcc_datasets.labelling.corrections import short_key_of
+from hcc_datasets.errors import HCCError
+from hcc_datasets.labelling.corrections import short_key_of, trained_on
 from hcc_datasets.labelling.labels import LabelledTrace
 from hcc_datasets.labelling.scores import score
+from hcc_datasets.layouts.selection import is_programming
 from hcc_datasets.model.configuration_hcc import FORMAT_VERSION
 from hcc_datasets.model.decision import curve_for, default_risk
 from hcc_datasets.model.modeling_hcc import HCCModel
@@ -93,17 +95,22 @@ class Adapter:
         A label that agrees with the cutter may only mean that a reviewer accepted the cut. Such a cut is late on
         purpose, and learning it as the conclusion would move all cuts later still. So those traces are only anchors.
         """
-        wrong = [each.row for each in rows if not self._is_right(each)]
-        if not wrong:
-            return deepcopy(self.start)
+        wrong: dict[int, list[Judged]] = defaultdict(list)
+        for each in (each for each in rows if not self._is_right(each)):
+            wrong[version_for(self.start.config, each.row.trace)].append(each)
         right = anchor_batches([each.row.trace for each in rows if self._is_right(each)], self.cache)
-        [(version, _)] = Counter(version_for(self.start.config, row.trace) for row in wrong).most_common(1)
-        items = build_items(wrong, self.cache, self.recipe, self.seed)
-        set_seed(self.seed)
-        model = nudged(self.start.versions()[version], items, [*self._anchors, right], self.recipe, self.cache.device)
-        model.config, model.card = deepcopy(self.start.config), None
-        model.config.adapted_groups = [self._corrected_groups(rows), *self.start.config.adapted_groups]
-        model.config.format_version, model.earlier = FORMAT_VERSION, deepcopy(self.start).to(self.cache.device)
+        model, device = deepcopy(self.start), self.cache.device
+        # If the starting cutter was itself adapted, each group goes on from the version that reads it.
+        for version, some in sorted(wrong.items()):
+            items = build_items([each.row for each in some], self.cache, self.recipe, self.seed)
+            set_seed(self.seed)
+            earlier, model = (
+                model,
+                nudged(self.start.versions()[version], items, [*self._anchors, right], self.recipe, device),
+            )
+            model.config, model.card = deepcopy(earlier.config), None
+            model.config.adapted_groups = [self._corrected_groups(some), *earlier.config.adapted_groups]
+            model.config.format_version, model.earlier = FORMAT_VERSION, earlier.to(device)
         return model
 
     def _left_out(self, rows: Sequence[Judged]) -> list[Judged]:
@@ -134,6 +141,23 @@ class Adapter:
 
     def _corrected_groups(self, rows: Sequence[Judged]) -> list[str]:
         return sorted({each.group for each in rows if not self._is_right(each)})
+
+
+def usable_with(start: HCCModel, split: Split) -> Split:
+    """Leave out the labels that would mislead a calibrated cutter which is adapted or calibrated again."""
+    calibration = start.config.calibration or {}
+    is_seen = trained_on(calibration)
+    fresh = [row for row in split.calibration if not is_seen(row.trace)]
+    # A program stays uncut whatever is learned from it, unless a calibration gives programs a threshold.
+    may_cut_programs = calibration.get("programs") or split.calibration
+    training = [row for row in split.training if may_cut_programs or not is_programming(row.fields, row.trace)]
+    if split.training and not training:
+        raise HCCError("Every label is of a program, which this cutter leaves whole. Give --calibration with programs.")
+    left_out = {
+        "traces that the cutter was adapted to cannot calibrate it": len(split.calibration) - len(fresh),
+        "programs, which this cutter leaves whole": len(split.training) - len(training),
+    }
+    return replace(split, training=training, calibration=fresh, skipped=split.skipped + Counter(left_out))
 
 
 def _provenance(

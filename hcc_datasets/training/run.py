@@ -91,6 +91,8 @@ def train_cutter(
     if split.test:
         calibration["test"] = held_out_scores(judge(model, split.test, cache), calibration)
     calibration["trained_on"] = {"rows": len(split.training), "from_a_cutter": isinstance(start, HCCModel)}
+    if seen := earlier.get("trained_on", {}).get("traces"):
+        calibration["trained_on"]["traces"] = seen
     calibration["editors"] = editors_of(split.training + split.calibration)
     return model
 
