@@ -144,7 +144,7 @@ def train(
     from hcc_datasets.columns.loading import load_cutter
     from hcc_datasets.model.decision import RULE
     from hcc_datasets.model.devices import check_device, pick_device
-    from hcc_datasets.training.adapt import Adapter, describe_groups, usable_with, warnings_about
+    from hcc_datasets.training.adapt import Adapter, describe_change, usable_with, warnings_about
     from hcc_datasets.training.cache import StateCache, default_folder
     from hcc_datasets.training.recipes import RECIPES
     from hcc_datasets.training.run import make_config, train_cutter
@@ -196,7 +196,7 @@ def train(
     typer.echo(_SCORES_EXPLAINED)
     if adapted:
         if change.get("groups"):
-            typer.echo(describe_groups(change["groups"]))
+            typer.echo(describe_change(change["groups"]))
         flags.warn(warnings_about(change))
     typer.echo(f"Saved. Use it with HCCCutter({str(output)!r}).")
 

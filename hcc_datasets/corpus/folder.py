@@ -167,10 +167,10 @@ class Folder:
         """Refuse a file that `load_dataset` would take for a shard, such as the copy that a sync tool leaves."""
         patterns = (f"{part}/{split}-*.parquet" for part in _PARTS for split in self.manifest.source["splits"])
         names = {shard.name for shard in self.shards}
-        for stray in (path for pattern in patterns for path in self.path.glob(pattern) if path.name not in names):
+        if strays := [path for pattern in patterns for path in self.path.glob(pattern) if path.name not in names]:
             raise HCCError(
-                f"{stray} is no shard of this run, and load_dataset would add its rows to the corpus. Move it away, "
-                "and run the same command again."
+                f"{strays[0]} is no shard of this run, and load_dataset would add its rows to the corpus. Move it "
+                "away, and run the same command again."
             )
 
     def started_over(self) -> "Folder":

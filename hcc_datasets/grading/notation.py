@@ -9,7 +9,7 @@ _E_NOTATION = re.compile(r"(?<![\w.^])(\d+(?:\.\d*)?|\.\d+)[eE]([-+]?)0*(\d{1,4}
 _MAY_BE_EULER = re.compile(r"\d+e[-+]\d")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 # "5 million", "5\text{ million dollars}"
-_SCALE = re.compile(r"(?<=\d)(?:\\[, ]| ){0,9}(\\text\{ ?)?(thousand|million|billion|trillion)\b[a-z ]{0,40}\}?$")
+_SCALE = re.compile(r"(?<=\d)(?:\\[, ]| ){0,9}(?:\\text\{ ?)?(thousand|million|billion|trillion)\b[a-z ]{0,40}\}?$")
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _REWRITES: tuple[tuple[re.Pattern[str], Any], ...] = tuple(
     (re.compile(pattern), replacement)
@@ -49,7 +49,7 @@ def readings(text: str) -> tuple[str, str]:
     """
     text = with_usual_notation(text)
     return (
-        _E_NOTATION.sub(_as_power, _SCALE.sub(lambda match: f" \\times 10^{{{_POWERS[match[2]]}}}", text)),
+        _E_NOTATION.sub(_as_power, _SCALE.sub(lambda match: f" \\times 10^{{{_POWERS[match[1]]}}}", text)),
         _E_NOTATION.sub(lambda match: match[0] if _MAY_BE_EULER.fullmatch(match[0]) else _as_power(match), text),
     )
 

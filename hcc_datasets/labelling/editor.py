@@ -81,7 +81,7 @@ class Editor:
                 entry = journal[example.id]
                 if entry.get("status") == UNLABELLED and entry.get("request") != self.server.changes:
                     journal.forget(example.id)
-            replies: list[tuple[int, int]] = []
+            replies: list[dict[str, int]] = []
             jobs = ((example.id, partial(self._ask, example, replies)) for example in stored())
             failures = journal.fill(
                 jobs, total=total, concurrency=self.concurrency, label="Labelling", may_fail=may_fail
@@ -99,12 +99,12 @@ class Editor:
                         yield {"format_version": FORMAT_VERSION, **example.row(), **label, **fields}
 
             write_lines(output / LABELS, rows())
-        spent = {name: sum(counts[index] for counts in replies) for index, name in enumerate(tokens)}
+        spent = {name: sum(counts[name] for counts in replies) for name in tokens}
         summary = {"rows": statuses, **tokens, "spent": spent, "warnings": self.server.warnings(failures)}
         write_json(output / "summary.json", summary)
         return summary
 
-    def _ask(self, example: Example, replies: list[tuple[int, int]]) -> Entry:
+    def _ask(self, example: Example, replies: list[dict[str, int]]) -> Entry:
         """The token counts of each reply are appended to `replies`, whether or not an answer is stored."""
         if isinstance(trace := parse_trace(example.question, example.response), Status):
             return {"status": trace.value}
@@ -113,8 +113,9 @@ class Editor:
         for attempt in range(_TRIES):
             sampling = replace(self.sampling, temperature=_RETRY_TEMPERATURE) if attempt else self.sampling
             reply = self.server.ask(messages, sampling, seed=attempt)
-            tokens.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
-            replies.append((reply.prompt_tokens, reply.completion_tokens))
+            counts = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens}
+            tokens.update(counts)
+            replies.append(counts)
             if reply.truncated:
                 raise RequestFailed("cut off at --max-tokens")
             if numbers := _boundary(reply_of(reply.response) or "", count):

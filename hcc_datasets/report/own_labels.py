@@ -42,7 +42,8 @@ class OwnLabels:
             raise HCCError(f"No label can measure a risk. {' '.join(notes)} Review the random queue of a new sample.")
         lacking, outside = len(traces.keys() - labels.keys()), len(labels.keys() - traces.keys())
         # A reviewer may stop anywhere in the random queue, but one who skips the hard traces biases the rate.
-        skipped = [key in labels for key in dropwhile(lambda key: key not in labels, reversed(traces))].count(False)
+        reached = dropwhile(lambda key: key not in labels, reversed(traces))
+        skipped = sum(key not in labels for key in reached)
         caveats = {
             "only each row's main trace was sampled, and rows hold other traces too": survey.has_other_traces,
             f"{skipped:,} traces of the random queue were skipped": not self.editor and skipped,

@@ -57,9 +57,10 @@ class Adapter:
         """Return the adapted cutter. Its calibration's `adapted` field holds the scores before and after."""
         before, earlier, risk = judge(self.start, rows, self.cache), self._earlier, self._risk
         model, unseen = self.fit(before), self._left_out(before)
-        groups = self._corrected_groups(before)
+        are_right = list(map(self._is_right, before))
+        groups = sorted({each.group for each, is_right in zip(before, are_right, strict=True) if not is_right})
         # An accepted cut lies just inside the threshold, so the slightest change would make it look premature.
-        setting = [old if self._is_right(old) else new for old, new in zip(before, unseen, strict=True)]
+        setting = [old if is_right else new for old, new, is_right in zip(before, unseen, are_right, strict=True)]
         added = [each for each in setting if each.group in groups and _joins_the_curves(each)]
         calibration = with_rows(earlier, added, groups)
         scores = {
@@ -95,21 +96,21 @@ class Adapter:
         A label that agrees with the cutter may only mean that a reviewer accepted the cut. Such a cut is late on
         purpose, and learning it as the conclusion would move all cuts later still. So those traces are only anchors.
         """
-        wrong: dict[int, list[Judged]] = defaultdict(list)
-        for each in (each for each in rows if not self._is_right(each)):
-            wrong[version_for(self.start.config, each.row.trace)].append(each)
-        right = anchor_batches([each.row.trace for each in rows if self._is_right(each)], self.cache)
+        accepted, wrong = [], defaultdict(list)
+        for each in rows:
+            if self._is_right(each):
+                accepted.append(each.row.trace)
+            else:
+                wrong[version_for(self.start.config, each.row.trace)].append(each)
+        anchors = [*self._anchors, anchor_batches(accepted, self.cache)] if wrong else []
         model, device = deepcopy(self.start), self.cache.device
         # If the starting cutter was itself adapted, each group goes on from the version that reads it.
         for version, some in sorted(wrong.items()):
-            items = build_items([each.row for each in some], self.cache, self.recipe, self.seed)
+            items, earlier = build_items([each.row for each in some], self.cache, self.recipe, self.seed), model
             set_seed(self.seed)
-            earlier, model = (
-                model,
-                nudged(self.start.versions()[version], items, [*self._anchors, right], self.recipe, device),
-            )
+            model = nudged(self.start.versions()[version], items, anchors, self.recipe, device)
             model.config, model.card = deepcopy(earlier.config), None
-            model.config.adapted_groups = [self._corrected_groups(some), *earlier.config.adapted_groups]
+            model.config.adapted_groups = [sorted({each.group for each in some}), *earlier.config.adapted_groups]
             model.config.format_version, model.earlier = FORMAT_VERSION, earlier.to(device)
         return model
 
@@ -138,9 +139,6 @@ class Adapter:
     def _is_right(self, each: Judged) -> bool:
         """Whether the starting cutter cuts a trace where its label allows."""
         return each.ruler.first_safe <= each.cut(self._earlier, self._risk) <= each.row.last_kept
-
-    def _corrected_groups(self, rows: Sequence[Judged]) -> list[str]:
-        return sorted({each.group for each in rows if not self._is_right(each)})
 
 
 def usable_with(start: HCCModel, split: Split) -> Split:
@@ -186,7 +184,7 @@ def scores_of(rows: Sequence[Judged], calibration: Mapping[str, Any], risk: floa
     return score([each.ruler for each in rows], [each.cut(calibration, risk) for each in rows])
 
 
-def describe_groups(groups: Collection[str]) -> str:
+def describe_change(groups: Collection[str]) -> str:
     kinds = "".join(f"\n  {text}" for name, text in GROUPS.items() if name in groups)
     return f"Your labels correct the cutter on these kinds of trace. It cuts all others exactly as before.{kinds}"
 

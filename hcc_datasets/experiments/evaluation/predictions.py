@@ -19,7 +19,8 @@ from hcc_datasets.traces.status import Status
 def read_predictions(rows: Sequence[Row], columns: Columns) -> tuple[list[Entry], str]:
     """Return an output for every sample of every row, and a sentence on the columns that were read."""
     rows = with_lists_of_samples(rows)
-    columns = with_outputs_named(first_rows(rows), columns)
+    first = first_rows(rows)
+    columns = with_outputs_named(first, columns)
     layout, outputs, statuses = columns.detect(rows, needs_question=False), [], Counter[str]()
     for number, row in enumerate(rows):
         samples, gold = layout.samples(row), bare_answer(find_gold(row, layout, columns.gold).text)
@@ -29,7 +30,6 @@ def read_predictions(rows: Sequence[Row], columns: Columns) -> tuple[list[Entry]
             statuses["read" if reply["response"] or exchange.response == "" else Status.MISSING.value] += 1
             outputs.append({**output_of(Problem("", question, its_gold, row), reply), "row": number})
     check_readable(statuses)
-    first = first_rows(rows)
     return outputs, ". ".join([describe_columns(layout, first, columns.gold), *doubts_about(first, layout, columns)])
 
 
